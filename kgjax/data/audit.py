@@ -1,0 +1,45 @@
+"""What makes a split's score look better or worse than it should."""
+
+import numpy as np
+
+from kgjax.data.graph import KnowledgeGraph, Triples
+from kgjax.data.keys import Keys, is_among, pair_keys, triple_keys
+
+
+def audit_split(graph: KnowledgeGraph, split: str) -> dict[str, int]:
+    """Counts the triples of a split that train says nothing about, or gives away.
+
+    For a triple (a, r, b), `mirrored_in_train` means that train has (b, r, a), and
+    `pair_joined_in_train` that it joins a and b by another relation, in either direction.
+    One triple can count under several keys.
+    """
+    train, triples = graph.train, graph.split(split)
+    heads, relations, tails = triples.T
+    seen_entities = np.zeros(graph.num_entities, bool)
+    seen_entities[train[:, ::2]] = True
+    seen_relations = np.bincount(train[:, 1], minlength=graph.num_relations) > 0
+
+    def keys(rows: Triples) -> Keys:
+        return triple_keys(rows, graph.num_entities, graph.num_relations)
+
+    # Only the training facts between the split's own pairs of entities matter from here on.
+    train = train[is_among(_unordered_pairs(train), _unordered_pairs(triples))]
+    train = train[np.unique(keys(train), return_index=True)[1]]
+    copied = is_among(keys(triples), keys(train))
+    mirrored = is_among(keys(triples[:, ::-1]), keys(train)) & (heads != tails)
+    train_pairs, pairs = np.sort(_unordered_pairs(train)), _unordered_pairs(triples)
+    facts_on_pair = train_pairs.searchsorted(pairs, "right") - train_pairs.searchsorted(pairs)
+
+    findings = {
+        "with_unseen_entity": ~(seen_entities[heads] & seen_entities[tails]),
+        "with_unseen_relation": ~seen_relations[relations],
+        "copied_in_train": copied,
+        "mirrored_in_train": mirrored,
+        "pair_joined_in_train": facts_on_pair - copied - mirrored > 0,
+    }
+    return {"triples": len(triples)} | {name: int(rows.sum()) for name, rows in findings.items()}
+
+
+def _unordered_pairs(triples: Triples) -> Keys:
+    heads, _, tails = triples.T
+    return pair_keys(np.minimum(heads, tails), np.maximum(heads, tails))

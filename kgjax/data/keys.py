@@ -1,0 +1,38 @@
+"""Rows of ids as single integers, which sort and compare far faster than rows do."""
+
+import numpy as np
+from jaxtyping import Bool, Int, Int64
+
+from kgjax.data.graph import Triples
+from kgjax.errors import KgjaxError
+
+Ids = Int[np.ndarray, " rows"]
+Keys = Int64[np.ndarray, " rows"]
+
+
+def pair_keys(first: Ids, second: Ids) -> Keys:
+    """Keys that sort by `first`, then by `second`."""
+    return first.astype(np.int64) << 32 | second
+
+
+def triple_keys(triples: Triples, num_entities: int, num_relations: int) -> Keys:
+    """Keys that sort by relation, head and tail."""
+    if num_relations * num_entities**2 >= 2**63:
+        raise KgjaxError(
+            f"{num_entities:,} entities with {num_relations:,} relations are too many: "
+            "relations x entities x entities must stay below 2**63."
+        )
+    heads, relations, tails = triples.T
+    return (relations.astype(np.int64) * num_entities + heads) * num_entities + tails
+
+
+def distinct(keys: Keys) -> Keys:
+    """The keys in order, each once. `np.unique` hashes, which is slower on millions of keys."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def is_among(keys: Keys, others: Int64[np.ndarray, " others"]) -> Bool[np.ndarray, " rows"]:
+    """Whether each key occurs in `others`."""
+    others = np.sort(np.append(others, np.iinfo(np.int64).max))
+    return others[np.searchsorted(others, keys)] == keys

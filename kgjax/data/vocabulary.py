@@ -1,0 +1,125 @@
+"""Labels to ids and back."""
+
+import difflib
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from jaxtyping import Int32, Shaped
+
+from kgjax.errors import KgjaxError
+
+Texts = Shaped[np.ndarray, " texts"]
+
+_MAX_SUGGESTIONS = 5
+_MAX_COMPARISONS = 2_000
+
+
+class Vocabulary:
+    """The labels of a graph's entities or relations. A label's position is its id.
+
+    Labels are distinct. Display names are optional, may be shared, and are "" where one is missing.
+
+    >>> cities = Vocabulary(["Q64", "Q90"], names=["Berlin", "Paris"])
+    >>> cities.ids(["Q90", "Berlin", "Rome"]).tolist()
+    [1, 0, -1]
+    """
+
+    def __init__(
+        self, labels: Iterable[str], names: Iterable[str] | None = None, kind: str = "entity"
+    ) -> None:
+        self.labels = _as_texts(labels)
+        self.names = None if names is None else _as_texts(names)
+        self.kind = kind
+        self._label_index = pd.Index(self.labels, dtype=object)
+        if len(self) and self._label_index.inferred_type != "string":
+            raise KgjaxError(f"Every {kind} label must be a string.")
+        if not self._label_index.is_unique:
+            repeated = self.labels[self._label_index.duplicated()][0]
+            raise KgjaxError(f"The {kind} label {repeated!r} is listed more than once.")
+        if self.names is not None and len(self.names) != len(self):
+            raise KgjaxError(f"There are {len(self.names)} names for {len(self)} {kind} labels.")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self):,} {self.kind} labels)"
+
+    def ids(self, texts: Iterable[str]) -> Int32[np.ndarray, " texts"]:
+        """The id of each label or display name, and -1 for one that is unknown or ambiguous."""
+        wanted = pd.Index(_as_texts(texts), dtype=object)
+        ids = self._label_index.get_indexer(wanted).astype(np.int32)
+        missing = ids < 0
+        if self.names is not None and missing.any():
+            ids[missing] = self._id_of_name.reindex(wanted[missing], fill_value=-1)
+        return ids
+
+    def id(self, text: str) -> int:
+        """The id of one label or display name."""
+        found = int(self.ids([text])[0])
+        if found < 0:
+            raise KgjaxError(self.why_unknown(text))
+        return found
+
+    def why_unknown(self, text: str) -> str:
+        """Says why `text` has no id, and what to write instead."""
+        if not isinstance(text, str):
+            return f"Unknown {self.kind} {text!r}: labels are strings, so write {str(text)!r}."
+        if text and self.names is not None and len(sharing := self.labels[self.names == text]) > 1:
+            return (
+                f"The name {text!r} belongs to {len(sharing)} {self.kind} labels. "
+                f"Use one of them: {_listed(sharing)}."
+            )
+        closest = self._closest_spellings(text)
+        return f"Unknown {self.kind} {text!r}." + (
+            f" Closest spellings: {_listed(closest)}." if closest else ""
+        )
+
+    @functools.cached_property
+    def _id_of_name(self) -> pd.Series:
+        """Only the names that belong to one entity."""
+        names = pd.Index(self.names, dtype=object)
+        return pd.Series(np.arange(len(self)), names)[~names.duplicated(False) & (names != "")]
+
+    @functools.cached_property
+    def _spellings(self) -> tuple[Texts, pa.Array]:
+        """Every label and name, as given and in lower case."""
+        import pyarrow.compute as pc
+
+        texts = self.labels if self.names is None else np.concatenate([self.labels, self.names])
+        return texts, pc.utf8_lower(pa.array(texts, pa.large_string()))
+
+    def _closest_spellings(self, text: str) -> list[str]:
+        import pyarrow.compute as pc
+
+        text = text.encode(errors="replace").decode().lower()
+        spellings, lowered = self._spellings
+        rows = np.arange(len(spellings))
+        if len(rows) > _MAX_COMPARISONS:
+            # difflib is too slow for a large table. One slip leaves the start or the end intact,
+            # so it sees only the spellings that share most of those, and have a similar length.
+            lengths = pc.utf8_length(lowered).to_numpy()
+            closeness = -np.abs(lengths - len(text)) / 100
+            for size in np.unique(np.linspace(1, max(len(text), 1), 12, dtype=int)):
+                closeness += np.asarray(pc.starts_with(lowered, text[:size]))
+                closeness += np.asarray(pc.ends_with(lowered, text[-size:]))
+            rows = np.argpartition(-closeness, _MAX_COMPARISONS)[:_MAX_COMPARISONS]
+        as_given: dict[str, list[str]] = {}
+        for lower, spelling in zip(lowered.take(rows).to_pylist(), spellings[rows], strict=True):
+            as_given.setdefault(lower, []).append(spelling)
+        as_given.pop("", None)
+        matches = difflib.get_close_matches(text, as_given, n=3)
+        return list(dict.fromkeys(spelling for match in matches for spelling in as_given[match]))
+
+
+def _as_texts(texts: Iterable[str]) -> Texts:
+    return np.asarray(texts if hasattr(texts, "__array__") else list(texts), dtype=object)
+
+
+def _listed(texts: Texts | list[str]) -> str:
+    shown = ", ".join(map(repr, texts[:_MAX_SUGGESTIONS]))
+    hidden = len(texts) - _MAX_SUGGESTIONS
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
