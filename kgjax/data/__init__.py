@@ -3,6 +3,7 @@
 from kgjax.data.audit import audit_split
 from kgjax.data.graph import SPLITS, KnowledgeGraph, Slot, Triples, check_ids
 from kgjax.data.loading import load_data
+from kgjax.data.readers import read_queries, read_triples
 from kgjax.data.statistics import RelationType, heads_per_tail, relation_types, tails_per_head
 from kgjax.data.vocabulary import Vocabulary
 
@@ -17,6 +18,8 @@ __all__ = [
     "check_ids",
     "heads_per_tail",
     "load_data",
+    "read_queries",
+    "read_triples",
     "relation_types",
     "tails_per_head",
 ]

@@ -1,13 +1,22 @@
-"""From a benchmark's name or a folder to a graph."""
+"""From whatever a user calls their data to a graph."""
 
+import difflib
+import logging
 import os
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from kgjax.data.graph import PARTS, KnowledgeGraph
-from kgjax.data.vocabulary import Vocabulary
+from kgjax.data.benchmarks import BENCHMARKS, find_benchmark
+from kgjax.data.encoding import encode
+from kgjax.data.folders import has_train_file, load_folder
+from kgjax.data.graph import KnowledgeGraph
+from kgjax.data.readers import read_whole_graph
+from kgjax.data.splitting import SplitPlan, hold_out
+from kgjax.data.world import load_world
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
 
 
 def load_data(
@@ -17,25 +26,44 @@ def load_data(
     valid_fraction: float = 0.1,
     test_fraction: float = 0.1,
 ) -> KnowledgeGraph:
-    """Loads a folder of splits, given by its path or by its name in $KGJAX_DATA."""
+    """Loads a benchmark by name, `world`, a folder of splits, or one file or DataFrame of triples.
+
+    The seed and the fractions apply to the splits that `source` does not bring along.
+
+    >>> load_data("world").num_relations
+    7
+    """
     if isinstance(source, KnowledgeGraph):
         return source
-    folder = Path(os.environ.get("KGJAX_DATA", "")) / source
-    tables = {
-        part: pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False, quoting=3)
-        for part in PARTS
-        if (path := folder / f"{part}.tsv.gz").exists()
-    }
-    tables["train"] = tables["train"].drop_duplicates()
-    for split in ("valid", "test"):
-        if 3 in (table := tables[split]):
-            tables[split] = table[table[3] == "1"]
-            tables[f"{split}_negatives"] = table[table[3] == "-1"]
-    rows = pd.concat(tables.values())
-    entities = Vocabulary(sorted({*rows[0].unique(), *rows[2].unique()}))
-    relations = Vocabulary(sorted(rows[1].unique()), kind="relation")
-    parts = {
-        part: np.stack([entities.ids(t[0]), relations.ids(t[1]), entities.ids(t[2])], axis=1)
-        for part, t in tables.items()
-    }
-    return KnowledgeGraph(entities, relations, **parts, entity_types=None, name=folder.name)
+    plan = SplitPlan(split_seed, valid_fraction, test_fraction)
+    if isinstance(source, pd.DataFrame):
+        graph = _load_table(source, "", plan)
+    elif isinstance(source, str | os.PathLike) and source != "":
+        graph = _load_path_or_name(source, plan)
+    else:
+        raise KgjaxError(f"Data must be a name, a path or a DataFrame, not {source!r:.60}.")
+    logger.info("Loaded %r.", graph)
+    return graph
+
+
+def _load_path_or_name(source: str | os.PathLike, plan: SplitPlan) -> KnowledgeGraph:
+    path = Path(source).expanduser()
+    if path.exists() and not path.is_dir():
+        return _load_table(path, path.name, plan)
+    # A user's own `wn18/` wins over the benchmark, but a work folder of that name does not.
+    if source == path.name and not has_train_file(path):
+        if path.name == "world":
+            return load_world(plan)
+        path = find_benchmark(path.name) or path
+    if path.is_dir():
+        return load_folder(path, plan)
+
+    names = sorted([*BENCHMARKS, "world"])
+    close = difflib.get_close_matches(os.fspath(source).lower(), names, n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else f"The names are {', '.join(names)}."
+    raise KgjaxError(f"There is no file, folder or data set named {os.fspath(source)!r}. {advice}")
+
+
+def _load_table(source: Path | pd.DataFrame, name: str, plan: SplitPlan) -> KnowledgeGraph:
+    labels, _ = read_whole_graph(source)
+    return hold_out(encode({"train": labels}, name), plan)

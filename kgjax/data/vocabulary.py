@@ -81,7 +81,7 @@ class Vocabulary:
     @functools.cached_property
     def _id_of_name(self) -> pd.Series:
         """Only the names that belong to one entity."""
-        names = pd.Index(self.names, dtype=object)
+        names = pd.Index(np.asarray(self.names), dtype=object)
         return pd.Series(np.arange(len(self)), names)[~names.duplicated(False) & (names != "")]
 
     @functools.cached_property

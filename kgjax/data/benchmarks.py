@@ -1,0 +1,106 @@
+"""Public benchmarks by name: found in $KGJAX_DATA, or downloaded once into the user's cache."""
+
+import dataclasses
+import importlib.resources
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from kgjax.data.graph import PARTS, SPLITS
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
+
+_HOST = "https://raw.githubusercontent.com"
+
+
+@dataclasses.dataclass(frozen=True)
+class Benchmark:
+    """`files` maps each part to its path in `archive` if there is one, and else in `repository`."""
+
+    repository: str
+    files: Mapping[str, str]
+    archive: str | None = None
+
+
+def _files(pattern: str, parts: tuple[str, ...] = SPLITS, valid: str = "valid") -> dict[str, str]:
+    return {part: pattern.format(valid if part == "valid" else part) for part in parts}
+
+
+# Each is pinned to the commit at which benchmarks.sha256 holds.
+_CODEX = "tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440"
+_COMPLEX = "ttrouill/complex/dc4eb93408d9a5288c986695b58488ac80b1cc17"
+_CONVE = "TimDettmers/ConvE/f3c0eb286025410fa5b4c04696c918264163d0ca"
+_INFERBEDDINGS = "uclnlp/inferbeddings/80492a7aebcdcac21e758514c8af403d77e8594a"
+_KG_BERT = "yao8839836/kg-bert/0b8f625108efcb9b43603b6840f2548ff3d3c973"
+
+BENCHMARKS = {
+    "codex-m": Benchmark(_CODEX, _files("data/triples/codex-m/{}.txt", PARTS)),
+    "codex-s": Benchmark(_CODEX, _files("data/triples/codex-s/{}.txt", PARTS)),
+    "fb13": Benchmark(_KG_BERT, _files("data/FB13/{}.tsv", valid="dev")),
+    "fb15k": Benchmark(_INFERBEDDINGS, _files("data/fb15k/freebase_mtr100_mte100-{}.txt")),
+    "fb15k237": Benchmark(_CONVE, _files("{}.txt"), archive="FB15k-237.tar.gz"),
+    "umls": Benchmark(_KG_BERT, _files("data/umls/{}.tsv", valid="dev")),
+    "wn11": Benchmark(_KG_BERT, _files("data/WN11/{}.tsv", valid="dev")),
+    "wn18": Benchmark(_COMPLEX, _files("wn18/{}.txt"), archive="datasets/wn18.zip"),
+    "wn18rr": Benchmark(_CONVE, _files("{}.txt"), archive="WN18RR.tar.gz"),
+}
+
+
+def find_benchmark(name: str) -> Path | None:
+    """The folder that holds a benchmark, or None if there is none of that name."""
+    root = os.environ.get("KGJAX_DATA")
+    if root and (folder := Path(root).expanduser() / name).is_dir():
+        return folder
+    if name not in BENCHMARKS:
+        return None
+    folder = _cache() / name
+    if not folder.is_dir():
+        try:
+            _download(BENCHMARKS[name], folder)
+        except (OSError, ValueError) as error:  # pooch reports a wrong digest as a ValueError.
+            raise KgjaxError(
+                f"Cannot download {name}: {error}\nTo work offline, put its train, valid and test "
+                f"files in $KGJAX_DATA/{name}."
+            ) from None
+    return folder
+
+
+def _cache() -> Path:
+    import pooch
+
+    return Path(pooch.os_cache("kgjax")) / "benchmarks"
+
+
+def _digests() -> dict[str, str]:
+    listing = importlib.resources.files("kgjax.data").joinpath("benchmarks.sha256").read_text()
+    return {path: digest for digest, path in map(str.split, listing.splitlines())}
+
+
+def _download(benchmark: Benchmark, folder: Path) -> None:
+    """Fills a folder beside `folder` and renames it, so that the cache never holds half of one."""
+    import pooch
+
+    logger.warning("Downloading %s into %s.", folder.name, folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+
+        def fetch(path: str, processor: object = None) -> str:
+            address = f"{_HOST}/{benchmark.repository}/{path}"
+            return pooch.retrieve(address, _digests()[path], path=scratch, processor=processor)
+
+        if benchmark.archive:
+            unpack = pooch.Unzip if benchmark.archive.endswith(".zip") else pooch.Untar
+            fetch(benchmark.archive, unpack(extract_dir="unpacked"))
+        ready = Path(scratch, "ready")
+        ready.mkdir()
+        for part, path in benchmark.files.items():
+            file = Path(scratch, "unpacked", path) if benchmark.archive else Path(fetch(path))
+            file.rename(ready / f"{part}.tsv")
+        try:
+            ready.rename(folder)
+        except OSError:
+            if not folder.is_dir():  # Otherwise another process finished first.
+                raise

@@ -1,0 +1,102 @@
+"""A folder of splits as one graph."""
+
+import dataclasses
+import logging
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from kgjax.data.delimited import DECOMPRESSORS
+from kgjax.data.encoding import encode
+from kgjax.data.entity_files import read_names, read_types
+from kgjax.data.graph import PARTS, KnowledgeGraph
+from kgjax.data.readers import (
+    read_triple_table,
+    read_whole_graph,
+    triples_and_extras,
+    warn_of_extras,
+)
+from kgjax.data.splitting import SplitPlan, TooSparseError, hold_out
+from kgjax.data.vocabulary import Vocabulary
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
+
+_ROLES = {role: role for role in (*PARTS, "entity_name", "entity_types")} | {
+    "dev": "valid",
+    "val": "valid",
+    "validation": "valid",
+    "entity_names": "entity_name",
+    "entity_type": "entity_types",
+}
+_FILE_NAME = re.compile(rf"(\w+)(\.tsv|\.csv|\.txt)?({'|'.join(map(re.escape, DECOMPRESSORS))})?")
+_LOOKS_LIKE_DATA = re.compile("train|valid|test|inductive")
+
+
+def has_train_file(folder: Path) -> bool:
+    return any(_role(path) == "train" for path in folder.glob("*"))
+
+
+def load_folder(folder: Path, plan: SplitPlan) -> KnowledgeGraph:
+    """Reads the splits that the folder has, and carves the ones it lacks out of train."""
+    files = _find_files(folder)
+    graph = encode(_read_parts(files), folder.resolve().name)
+    if path := files.get("entity_types"):
+        graph = dataclasses.replace(graph, entity_types=read_types(path, graph.entities))
+    if path := files.get("entity_name"):
+        named = Vocabulary(graph.entities.labels, read_names(path, graph.entities))
+        graph = dataclasses.replace(graph, entities=named)
+
+    if "valid" in files:
+        return graph
+    if "test" in files:
+        plan = dataclasses.replace(plan, test_fraction=0)
+    try:
+        return hold_out(graph, plan)
+    except TooSparseError as error:
+        logger.warning("%s: going on with every training row and no valid split. %s", folder, error)
+        return graph
+
+
+def _role(path: Path) -> str | None:
+    match = _FILE_NAME.fullmatch(path.name.lower())
+    return _ROLES.get(match[1]) if match and path.is_file() else None
+
+
+def _find_files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    unread = []
+    for path in sorted(folder.glob("[!.]*")):
+        role = _role(path)
+        if role in files:
+            raise KgjaxError(f"{folder} has both {files[role].name} and {path.name}. Keep one.")
+        if role:
+            files[role] = path
+        elif _LOOKS_LIKE_DATA.search(path.name.lower()):
+            unread.append(path.name)
+    if "train" not in files:
+        raise KgjaxError(
+            f"{folder} has no train.tsv, train.csv or train.txt. Give a folder that has one, "
+            "or one file of triples."
+        )
+    if unread:
+        logger.warning("%s: not reading %s.", folder, ", ".join(unread))
+    return files
+
+
+def _read_parts(files: dict[str, Path]) -> dict[str, pd.DataFrame]:
+    train, train_extras = read_whole_graph(files["train"])
+    parts = {"train": train}
+    for part in (part for part in PARTS[1:] if part in files):
+        table = read_triple_table(files[part])
+        labels, extras = triples_and_extras(table)
+        # A column that train has as well is a weight or a sign, and says nothing about truth.
+        if part in ("valid", "test") and extras.shape[1] > train_extras:
+            signs = [column for column in extras.columns if extras[column].isin(["1", "-1"]).all()]
+            if signs:
+                is_true = extras.pop(signs[0]) == "1"
+                labels, parts[f"{part}_negatives"] = labels[is_true], labels[~is_true]
+        warn_of_extras(table, extras)
+        parts[part] = pd.concat([parts[part], labels]) if part in parts else labels
+    return parts

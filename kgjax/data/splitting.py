@@ -1,0 +1,165 @@
+"""Holds out facts for validation and test, the same ones in every process."""
+
+import dataclasses
+import logging
+import numbers
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from kgjax.data.graph import KnowledgeGraph, Triples
+from kgjax.data.keys import triple_keys
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
+
+Counts = Int[np.ndarray, " relations"]
+
+_TRAIN, _VALID, _TEST = range(3)
+_MAX_RELATIONS_SHOWN = 20
+
+
+class TooSparseError(KgjaxError):
+    """Too few facts can leave train without taking an entity or a relation with them."""
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitPlan:
+    """The share of each relation's facts to hold out, and the seed that chooses them."""
+
+    seed: int = 0
+    valid_fraction: float = 0.1
+    test_fraction: float = 0.1
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
+            raise KgjaxError(f"The split seed must be a whole number from 0, not {self.seed!r}.")
+        valid, test = self.valid_fraction, self.test_fraction
+        if not (valid >= 0 and test >= 0 and valid + test < 1):
+            raise KgjaxError(
+                "data.valid_fraction and data.test_fraction must be at least 0 and add up to less "
+                f"than 1, but they are {valid} and {test}."
+            )
+
+
+def hold_out(graph: KnowledgeGraph, plan: SplitPlan) -> KnowledgeGraph:
+    """Moves facts from train, whose rows must be distinct, into valid and test.
+
+    The unit that moves is a fact together with its mirror, (b, r, a), which would give it away.
+    Every entity and relation of train stays in it. The result does not depend on row order.
+    """
+    triples, units, unit_of_triple = _group_mirrors(graph)
+    rows = np.bincount(unit_of_triple)
+    order = _shuffled(len(units), plan.seed)
+    free = order[~_anchors(units[order], graph)]
+
+    facts = np.bincount(triples[:, 1], minlength=graph.num_relations)
+    wanted_valid = _apportion(facts, plan.valid_fraction)
+    wanted_test = _apportion(facts, plan.test_fraction)
+    wanted = wanted_valid + wanted_test
+    available = np.bincount(units[free, 1], rows[free], graph.num_relations).astype(int)
+    if available.sum() < wanted.sum():
+        raise TooSparseError(
+            f"The graph is too sparse to split: {available.sum():,} of its {len(triples):,} rows "
+            f"can be held out while every entity and relation stays in train, but {wanted.sum():,} "
+            "are needed. Lower data.valid_fraction and data.test_fraction, or set them to 0 to "
+            "train on every row."
+        )
+
+    # A relation that is short of free facts shares them between test and valid in proportion.
+    test_quota = np.minimum(wanted_test, -(-available * wanted_test // np.maximum(wanted, 1)))
+    split_of_unit = np.full(len(units), _TRAIN, np.int8)
+    free = free[np.argsort(units[free, 1], kind="stable")]
+    for split, quota in ((_TEST, test_quota), (_VALID, wanted_valid)):
+        relations = units[free, 1]
+        rows_before = np.cumsum(rows[free]) - rows[free]
+        rows_before -= rows_before[np.searchsorted(relations, relations)]
+        taken = rows_before < quota[relations]
+        split_of_unit[free[taken]] = split
+        free = free[~taken]
+
+    train, valid, test = (triples[split_of_unit[unit_of_triple] == split] for split in range(3))
+    _report(graph, plan, train, valid, test, starved=available < wanted)
+    return dataclasses.replace(
+        graph,
+        train=train,
+        valid=np.concatenate([graph.valid, valid]),
+        test=np.concatenate([graph.test, test]),
+    )
+
+
+def _group_mirrors(graph: KnowledgeGraph) -> tuple[Triples, Triples, Int[np.ndarray, " triples"]]:
+    """Train in a canonical order, one triple of each unit, and the unit of each triple."""
+    heads, relations, tails = graph.train.T
+    undirected = np.stack([np.minimum(heads, tails), relations, np.maximum(heads, tails)], axis=1)
+    keys = triple_keys(undirected, graph.num_entities, graph.num_relations).astype(np.uint64)
+    order = np.argsort(2 * keys + (heads > tails))
+    triples, keys = graph.train[order], keys[order]
+    starts_unit = np.append(True, keys[1:] != keys[:-1])
+    return triples, triples[starts_unit], np.cumsum(starts_unit) - 1
+
+
+def _shuffled(size: int, seed: int) -> Int[np.ndarray, " size"]:
+    """A permutation from raw bits, which NumPy keeps the same between versions, unlike shuffles."""
+    position_bits = np.uint64(2 ** size.bit_length() - 1)
+    noise = np.random.PCG64(seed).random_raw(size) & ~position_bits
+    return (np.sort(noise | np.arange(size, dtype=np.uint64)) & position_bits).astype(np.int64)
+
+
+def _anchors(units: Triples, graph: KnowledgeGraph) -> Bool[np.ndarray, " triples"]:
+    """Marks units that between them name every entity and relation."""
+    heads, relations, tails = units.T
+    degrees = np.bincount(units[:, ::2].ravel(), minlength=graph.num_entities)
+    # An entity's only unit has to stay, so let it stand for its other end and its relation too.
+    forced = (degrees[heads] == 1) | (degrees[tails] == 1)
+    turn = np.where(forced, -1, np.arange(len(units)))
+    first_of_entity = np.full(graph.num_entities, len(units))
+    np.minimum.at(first_of_entity, heads, turn)
+    np.minimum.at(first_of_entity, tails, turn)
+    anchors = (first_of_entity[heads] == turn) | (first_of_entity[tails] == turn)
+
+    turn[anchors] = -1
+    first_of_relation = np.full(graph.num_relations, len(units))
+    np.minimum.at(first_of_relation, relations, turn)
+    return first_of_relation[relations] == turn
+
+
+def _apportion(facts: Counts, fraction: float) -> Counts:
+    """Rounds the running total, so that many small relations still add up to the fraction."""
+    return np.diff(np.floor(np.cumsum(facts) * fraction + 0.5).astype(int), prepend=0)
+
+
+def _report(
+    graph: KnowledgeGraph,
+    plan: SplitPlan,
+    *splits: Triples,
+    starved: Bool[np.ndarray, " relations"],
+) -> None:
+    counts = np.stack([np.bincount(rows[:, 1], minlength=graph.num_relations) for rows in splits])
+    largest = np.argsort(-counts.sum(axis=0), kind="stable")
+
+    def listed(relations: Int[np.ndarray, " listed"]) -> str:
+        lines = [
+            f"\n  {graph.relations.labels[relation]}: "
+            + " / ".join(f"{count:,}" for count in counts[:, relation])
+            for relation in relations[:_MAX_RELATIONS_SHOWN]
+        ]
+        hidden = len(relations) - len(lines)
+        return "".join(lines) + (f"\n  and {hidden:,} smaller relations" if hidden else "")
+
+    logger.info("Split by relation (train / valid / test):%s", listed(largest))
+    # Rounding alone can ask a rare relation for a row that it cannot spare.
+    expected = counts.sum(axis=0) * (plan.valid_fraction + plan.test_fraction)
+    starved = starved & (counts[_VALID:].sum(axis=0) <= expected - 1)
+    if starved.any():
+        logger.warning(
+            "To keep every entity in train, these relations hold out fewer facts than their share "
+            "(train / valid / test):%s",
+            listed(largest[starved[largest]]),
+        )
+    for name, fraction, rows in (
+        ("valid", plan.valid_fraction, splits[_VALID]),
+        ("test", plan.test_fraction, splits[_TEST]),
+    ):
+        if fraction and not len(rows):
+            logger.warning("The graph is too small to hold out any %s rows.", name)

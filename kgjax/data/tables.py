@@ -1,0 +1,104 @@
+"""Files and DataFrames as rectangles of strings that can say where a row came from."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.delimited import SEPARATORS, HeaderTest, read_rows
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
+
+Source = str | os.PathLike | pd.DataFrame
+
+TEXT = pd.StringDtype("pyarrow")
+_MAX_TITLE_ROWS = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """`cells` has columns 0, 1, ... and, as its index, a file's lines or a DataFrame's rows."""
+
+    cells: pd.DataFrame
+    header: list[str] | None
+    path: Path | None = None
+
+    def __str__(self) -> str:
+        return str(self.path or "The DataFrame")
+
+    def place(self, index: int) -> str:
+        return f"{self}, {'line' if self.path else 'row'} {index}"
+
+    def column_name(self, column: int) -> str:
+        if self.header and self.header[column]:
+            return repr(self.header[column])
+        return str(column + 1)
+
+
+def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Table:
+    """Reads a table in which a row of data fills at least `min_columns` cells."""
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source)
+    if not isinstance(source, str | os.PathLike):
+        raise KgjaxError(f"Expected a path or a DataFrame, not {type(source).__name__}.")
+    path = Path(source).expanduser()
+    rows, lines, dialect = read_rows(path, min_columns=min_columns, is_header=is_header)
+
+    header = None
+    for position, row in enumerate(rows[:_MAX_TITLE_ROWS].to_pylist()):
+        if is_header(row):
+            if position:
+                logger.warning("%s: skipped the title above line %d.", path, lines[position])
+            header, rows, lines = row, rows[position + 1 :], lines[position + 1 :]
+            break
+        if sum(map(bool, row)) >= min_columns:
+            break
+
+    widths = pc.list_value_length(rows).to_numpy()
+    width = np.bincount(widths).argmax() if len(rows) else len(header or [""] * min_columns)
+    if header and len(header) in widths:
+        width = len(header)
+    misfits = np.flatnonzero((widths != width) | (widths < min_columns))
+    if len(misfits):
+        row = int(misfits[0])
+        raise KgjaxError(
+            f"{path}, line {lines[row]}: expected {max(width, min_columns)} columns separated by "
+            f"{SEPARATORS[dialect.separator]}, but found {widths[row]}: "
+            f"{quote_row(rows[row].as_py())}."
+        )
+
+    columns = {column: pc.list_element(rows, column) for column in range(width)}
+    cells = pa.table(list(columns.values()), list(map(str, columns)))
+    frame = cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(list(columns), axis=1)
+    frame.index = lines
+    if header:
+        # A separator at the end of every line is harmless. Any other difference shifts columns.
+        if any(header[width:]) or (frame.iloc[:, len(header) :] != "").any(axis=None):
+            raise KgjaxError(
+                f"{path}, line {lines[0]}: found {width} columns, "
+                f"but the header has {len(header)}: {quote_row(header)}."
+            )
+        header = (header + [""] * width)[:width]
+    return Table(frame, header, path)
+
+
+def quote_row(cells: Iterable[object]) -> str:
+    """A row for a message, cut short if it is long."""
+    text = ", ".join(repr(cell) for cell in cells)
+    return text if len(text) <= 160 else f"{text[:160]}..."
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    numbered = all(isinstance(name, int) for name in frame.columns)
+    frame = frame.reset_index(drop=True)
+    # One missing value turns a column of 7s into 7.0s, and convert_dtypes turns them back.
+    columns = [column.convert_dtypes().astype(TEXT).fillna("") for _, column in frame.items()]
+    header = None if numbered else [str(name) for name in frame.columns]
+    return Table(pd.DataFrame(dict(enumerate(columns))), header)
