@@ -47,6 +47,8 @@ def is_header(row: Sequence[str]) -> bool:
 
 def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
     """The positions of head, relation and tail, by name if there is a header and else in order."""
+    if table.header is None and table.cells.empty:
+        return {}
     if table.header is None:
         return dict(zip(COLUMNS, _unnamed_columns(table), strict=True))
     named = named_columns(table.header)

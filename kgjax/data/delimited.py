@@ -1,6 +1,7 @@
 """A delimited text file as rows of strings, each with its line number."""
 
 import bz2
+import codecs
 import collections
 import csv
 import dataclasses
@@ -8,6 +9,7 @@ import gzip
 import io
 import itertools
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -29,6 +31,7 @@ DECOMPRESSORS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz":
 _SAMPLE_LINES = 200
 _BATCH_LINES = 100_000
 _ROW = pa.list_(pa.large_string())
+_QUOTED_CELL = re.compile(rb'(?<![^\t\r\n])"(?:[^"\t\r\n]|"")++"(?![^\t\r\n])')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +63,7 @@ def read_rows(
 
     filled_lines = (line.rstrip("\r\n") for line in text() if not line.isspace())
     sample = list(itertools.islice(filled_lines, _SAMPLE_LINES))
-    dialect = _find_dialect(path, sample, min_columns, is_header)
+    dialect = _find_dialect(path, content, sample, min_columns, is_header)
     needs_parser = dialect.padded or (dialect.quoted and b'"' in content)
     batches = _parse(path, text(), dialect) if needs_parser else _cut(text(), dialect)
 
@@ -102,7 +105,7 @@ def _read_utf8(path: Path) -> bytes:
 
 
 def _find_dialect(
-    path: Path, sample: list[str], min_columns: int, is_header: HeaderTest
+    path: Path, content: bytes, sample: list[str], min_columns: int, is_header: HeaderTest
 ) -> Dialect:
     def having(separator: str) -> list[str]:
         return [line for line in sample if separator in line]
@@ -111,10 +114,7 @@ def _find_dialect(
     if not common or not sample:
         return Dialect("\t", quoted=False, padded=False)
     if "\t" in common:
-        # A quote is an ordinary character in TSV, unless the writer quoted every cell.
-        cells = [cell for cell in having("\t")[0].split("\t") if cell]
-        quoted = all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells)
-        return Dialect("\t", quoted, padded=False)
+        return Dialect("\t", _is_quoted_tsv(content, having("\t")[0]), padded=False)
     if common == [" "]:
         return Dialect(" ", quoted=True, padded=True)
 
@@ -140,6 +140,19 @@ def _find_dialect(
             f"{SEPARATORS[equals[0].separator]}. Add a header row, or separate it by tabs."
         )
     return best
+
+
+def _is_quoted_tsv(content: bytes, first_row: str) -> bool:
+    """A quote is an ordinary character in TSV, unless the writer plainly used CSV's rules.
+
+    R quotes every cell. Excel and pandas write `12" pipe` as `"12"" pipe"`, and no other quotes.
+    """
+    cells = [cell for cell in first_row.encode().split(b"\t") if cell not in (b"", b'""')]
+    if cells and all(map(_QUOTED_CELL.fullmatch, cells)):
+        return True
+    return b'""' in content and b'"' not in _QUOTED_CELL.sub(
+        b"", content.removeprefix(codecs.BOM_UTF8)
+    )
 
 
 def _cut(text: Iterator[str], dialect: Dialect) -> Iterator[tuple[pa.Array, Lines]]:

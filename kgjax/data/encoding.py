@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Int32
 
 from kgjax.data.graph import KnowledgeGraph
-from kgjax.data.keys import triple_keys
+from kgjax.data.keys import is_repeat, triple_keys
 from kgjax.data.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def encode(parts: Mapping[str, pd.DataFrame], name: str) -> KnowledgeGraph:
     ends = np.cumsum([len(part) for part in parts.values()])
     encoded = dict(zip(parts, np.split(triples, ends[:-1]), strict=True))
 
-    repeated = pd.Index(triple_keys(encoded["train"], len(entities), len(relations))).duplicated()
+    repeated = is_repeat(triple_keys(encoded["train"], len(entities), len(relations)))
     if repeated.any():
         logger.warning("Dropped %d of %d training rows as repeats.", repeated.sum(), len(repeated))
         encoded["train"] = encoded["train"][~repeated]

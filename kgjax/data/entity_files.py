@@ -28,7 +28,8 @@ def read_names(path: Path, entities: Vocabulary) -> Texts:
             f"{name!r}. Keep one."
         )
     names = rows.set_index("id")["value"].reindex(range(len(entities)), fill_value="")
-    return names.to_numpy(object)
+    # A name is only for display, and must fit in one cell of TSV output.
+    return names.str.replace(r"[\t\r\n]+", " ", regex=True).str.strip().to_numpy(object)
 
 
 def read_types(path: Path, entities: Vocabulary) -> tuple[tuple[str, ...], ...]:

@@ -36,3 +36,13 @@ def is_among(keys: Keys, others: Int64[np.ndarray, " others"]) -> Bool[np.ndarra
     """Whether each key occurs in `others`."""
     others = np.sort(np.append(others, np.iinfo(np.int64).max))
     return others[np.searchsorted(others, keys)] == keys
+
+
+def is_repeat(keys: Keys) -> Bool[np.ndarray, " rows"]:
+    """Whether each key occurs earlier too."""
+    # Sorting values is much faster than sorting positions, so only the suspects get the latter.
+    ordered = np.sort(keys)
+    repeats = is_among(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+    suspects = np.flatnonzero(repeats)
+    repeats[suspects[np.unique(keys[suspects], return_index=True)[1]]] = False
+    return repeats

@@ -13,6 +13,7 @@ from kgjax.data.folders import has_train_file, load_folder
 from kgjax.data.graph import KnowledgeGraph
 from kgjax.data.readers import read_whole_graph
 from kgjax.data.splitting import SplitPlan, hold_out
+from kgjax.data.tables import user_path
 from kgjax.data.world import load_world
 from kgjax.errors import KgjaxError
 
@@ -39,7 +40,10 @@ def load_data(
     if isinstance(source, pd.DataFrame):
         graph = _load_table(source, "", plan)
     elif isinstance(source, str | os.PathLike) and source != "":
-        graph = _load_path_or_name(source, plan)
+        try:
+            graph = _load_path_or_name(source, plan)
+        except OSError as error:
+            raise KgjaxError(f"Cannot read {source}: {error.strerror}.") from None
     else:
         raise KgjaxError(f"Data must be a name, a path or a DataFrame, not {source!r:.60}.")
     logger.info("Loaded %r.", graph)
@@ -47,7 +51,7 @@ def load_data(
 
 
 def _load_path_or_name(source: str | os.PathLike, plan: SplitPlan) -> KnowledgeGraph:
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.exists() and not path.is_dir():
         return _load_table(path, path.name, plan)
     # A user's own `wn18/` wins over the benchmark, but a work folder of that name does not.
@@ -65,5 +69,5 @@ def _load_path_or_name(source: str | os.PathLike, plan: SplitPlan) -> KnowledgeG
 
 
 def _load_table(source: Path | pd.DataFrame, name: str, plan: SplitPlan) -> KnowledgeGraph:
-    labels, _ = read_whole_graph(source)
-    return hold_out(encode({"train": labels}, name), plan)
+    graph = encode({"train": read_whole_graph(source)[0]}, name)
+    return hold_out(graph, plan)

@@ -78,7 +78,8 @@ def hold_out(graph: KnowledgeGraph, plan: SplitPlan) -> KnowledgeGraph:
         split_of_unit[free[taken]] = split
         free = free[~taken]
 
-    train, valid, test = (triples[split_of_unit[unit_of_triple] == split] for split in range(3))
+    split_of_triple = split_of_unit[unit_of_triple]
+    train, valid, test = (triples[split_of_triple == split] for split in (_TRAIN, _VALID, _TEST))
     _report(graph, plan, train, valid, test, starved=available < wanted)
     return dataclasses.replace(
         graph,

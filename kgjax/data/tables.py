@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 Source = str | os.PathLike | pd.DataFrame
 
 TEXT = pd.StringDtype("pyarrow")
+MAX_COLUMNS = 1_000
 _MAX_TITLE_ROWS = 20
 
 
@@ -48,20 +49,22 @@ def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Ta
         return _from_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise KgjaxError(f"Expected a path or a DataFrame, not {type(source).__name__}.")
-    path = Path(source).expanduser()
+    path = user_path(source)
     rows, lines, dialect = read_rows(path, min_columns=min_columns, is_header=is_header)
+    widths = pc.list_value_length(rows).to_numpy()
+    if widths.max(initial=0) > MAX_COLUMNS:
+        raise KgjaxError(
+            f"{path}, line {lines[widths.argmax()]}: {widths.max():,} columns are more than the "
+            f"limit of {MAX_COLUMNS:,}. Write one row to a line."
+        )
 
     header = None
-    for position, row in enumerate(rows[:_MAX_TITLE_ROWS].to_pylist()):
-        if is_header(row):
-            if position:
-                logger.warning("%s: skipped the title above line %d.", path, lines[position])
-            header, rows, lines = row, rows[position + 1 :], lines[position + 1 :]
-            break
-        if sum(map(bool, row)) >= min_columns:
-            break
+    if (position := _header_position(rows, min_columns, is_header)) is not None:
+        if position:
+            logger.warning("%s: skipped the title above line %d.", path, lines[position])
+        header, body = rows[position].as_py(), slice(position + 1, None)
+        rows, lines, widths = rows[body], lines[body], widths[body]
 
-    widths = pc.list_value_length(rows).to_numpy()
     width = np.bincount(widths).argmax() if len(rows) else len(header or [""] * min_columns)
     if header and len(header) in widths:
         width = len(header)
@@ -74,10 +77,8 @@ def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Ta
             f"{quote_row(rows[row].as_py())}."
         )
 
-    columns = {column: pc.list_element(rows, column) for column in range(width)}
-    cells = pa.table(list(columns.values()), list(map(str, columns)))
-    frame = cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(list(columns), axis=1)
-    frame.index = lines
+    columns = [pd.arrays.ArrowStringArray(pc.list_element(rows, column)) for column in range(width)]
+    frame = pd.DataFrame(dict(enumerate(columns)), index=lines)
     if header:
         # A separator at the end of every line is harmless. Any other difference shifts columns.
         if any(header[width:]) or (frame.iloc[:, len(header) :] != "").any(axis=None):
@@ -89,10 +90,25 @@ def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Ta
     return Table(frame, header, path)
 
 
+def user_path(source: str | os.PathLike) -> Path:
+    """Expands `~/`. `Path.expanduser` would fail on a file called `~draft.csv`."""
+    return Path(os.path.expanduser(source))  # noqa: PTH111
+
+
 def quote_row(cells: Iterable[object]) -> str:
     """A row for a message, cut short if it is long."""
     text = ", ".join(repr(cell) for cell in cells)
     return text if len(text) <= 160 else f"{text[:160]}..."
+
+
+def _header_position(rows: pa.ChunkedArray, min_columns: int, is_header: HeaderTest) -> int | None:
+    """Only titles, which fill too few cells to be data, may stand above a header."""
+    for position, row in enumerate(rows[:_MAX_TITLE_ROWS].to_pylist()):
+        if is_header(row):
+            return position
+        if sum(map(bool, row)) >= min_columns:
+            break
+    return None
 
 
 def _from_frame(frame: pd.DataFrame) -> Table:
