@@ -1,0 +1,104 @@
+import functools
+import hashlib
+import http.server
+import shutil
+import threading
+
+import pytest
+
+from kgjax.data import audit_split, benchmarks, load_data
+from kgjax.data.graph import PARTS, SPLITS
+from kgjax.errors import KgjaxError
+
+# Entities, relations, then the size of each part.
+PUBLISHED = {
+    "codex-m": (17_050, 51, 185_584, 10_310, 10_311, 10_310, 10_311),
+    "codex-s": (2_034, 42, 32_888, 1_827, 1_828, 1_827, 1_828),
+    "fb13": (75_043, 13, 316_232, 5_908, 23_733, 5_908, 23_733),
+    "fb15k": (14_951, 1_345, 483_142, 50_000, 59_071, 0, 0),
+    "fb15k237": (14_541, 237, 272_115, 17_535, 20_466, 0, 0),
+    "umls": (135, 46, 5_216, 652, 661, 0, 0),
+    "wn11": (38_588, 11, 112_581 - 2_220, 2_609, 10_544, 2_609, 10_544),  # Train has repeats.
+    "wn18": (40_943, 18, 141_442, 5_000, 5_000, 0, 0),
+    "wn18rr": (40_943, 11, 86_835, 3_034, 3_134, 0, 0),
+}
+
+
+@pytest.mark.parametrize("name", benchmarks.BENCHMARKS)
+def test_published_counts(benchmark_folder, name):
+    benchmark_folder(name)
+    graph = load_data(name)
+    sizes = [len(getattr(graph, part)) for part in PARTS]
+    assert (graph.num_entities, graph.num_relations, *sizes) == PUBLISHED[name]
+    if name in (unseen := {"fb15k237": 28, "wn18rr": 210}):
+        assert audit_split(graph, "test")["with_unseen_entity"] == unseen[name]
+
+
+def test_every_download_has_a_digest():
+    for benchmark in benchmarks.BENCHMARKS.values():
+        for path in [benchmark.archive] if benchmark.archive else benchmark.files.values():
+            assert len(benchmarks._digests()[path]) == 64
+
+
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    """Serves a tiny stand-in for a benchmark on loopback, laid out like the original."""
+    site = tmp_path / "site"
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site)
+    server = http.server.HTTPServer(("127.0.0.1", 0), handler)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    digests = {}
+    monkeypatch.delenv("KGJAX_DATA", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(benchmarks, "_HOST", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setattr(benchmarks, "_cache", lambda: tmp_path / "cache")
+    monkeypatch.setattr(benchmarks, "_digests", lambda: digests)
+
+    def publish_benchmark(name):
+        benchmark = benchmarks.BENCHMARKS[name]
+        root = site / benchmark.repository
+        contents = tmp_path / "contents" if benchmark.archive else root
+        for part, path in benchmark.files.items():
+            (contents / path).parent.mkdir(parents=True, exist_ok=True)
+            (contents / path).write_text(f"a\tr\t{part}\n")
+        if archive := benchmark.archive:
+            stem, suffix = archive.split(".", 1)
+            shutil.make_archive(str(root / stem), "zip" if suffix == "zip" else "gztar", contents)
+        for path in [archive] if archive else benchmark.files.values():
+            digests[path] = hashlib.sha256((root / path).read_bytes()).hexdigest()
+        return root
+
+    yield publish_benchmark
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.parametrize("name", ["codex-s", "umls", "wn18", "wn18rr"])
+def test_a_benchmark_is_downloaded_once(publish, facts, name):
+    root = publish(name)
+    graph = load_data(name)
+    assert graph.name == name
+    for part in PARTS if name == "codex-s" else SPLITS:
+        assert facts(graph, part) == [("a", "r", part)]
+    shutil.rmtree(root)
+    assert load_data(name).fingerprint() == graph.fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [(lambda file: file.write_text("a\tr\tb\n"), "SHA256"), (lambda file: file.unlink(), "404")],
+)
+def test_a_failed_download_leaves_nothing_and_can_be_retried(publish, tmp_path, damage, cause):
+    damage(publish("umls") / "data/umls/test.tsv")
+    with pytest.raises(KgjaxError, match=f"Cannot download umls: .*{cause}"):
+        load_data("umls")
+    assert not list((tmp_path / "cache").iterdir())
+    publish("umls")
+    assert len(load_data("umls").test) == 1
+
+
+def test_a_local_copy_comes_before_a_download(publish, write, tmp_path, monkeypatch, facts):
+    publish("umls")
+    write("x r y\n", "umls/train.tsv")
+    monkeypatch.setenv("KGJAX_DATA", str(tmp_path))
+    assert facts(load_data("umls"), "train") == [("x", "r", "y")]
