@@ -1,0 +1,18 @@
+"""Ranks, classification and calibration. This part knows scores, not models."""
+
+from kgjax.evaluation.classification import classification_metrics, fit_thresholds
+from kgjax.evaluation.evaluator import Evaluator
+from kgjax.evaluation.popularity import Popularity
+from kgjax.evaluation.ranking import Ranks, rank_answers, rank_metrics
+from kgjax.evaluation.scorer import Scorer
+
+__all__ = [
+    "Evaluator",
+    "Popularity",
+    "Ranks",
+    "Scorer",
+    "classification_metrics",
+    "fit_thresholds",
+    "rank_answers",
+    "rank_metrics",
+]

@@ -1,0 +1,34 @@
+"""Wires data, model, objective and evaluation into stages. The config goes no further than here."""
+
+import importlib
+from typing import Protocol, cast
+
+from jaxtyping import PyTree
+from ml_collections import ConfigDict
+
+from kgjax.data import KnowledgeGraph
+from kgjax.errors import KgjaxError
+from kgjax.evaluation import Evaluator, Scorer
+from kgjax.models import EMBEDDING_MODELS
+from kgjax.training.stage import Schedule, Stage
+
+# Each method's module, imported only when it is used.
+_MODULES = dict.fromkeys(EMBEDDING_MODELS, "kgjax.methods.embedding")
+
+
+class Method(Protocol):
+    """What a method's module defines."""
+
+    def build_stages(
+        self, config: ConfigDict, evaluator: Evaluator
+    ) -> list[tuple[Stage, Schedule]]:
+        """The stages that train on the evaluator's graph, in order."""
+
+    def build_scorer(self, config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> Scorer:
+        """The model that the last stage's weights make."""
+
+
+def find_method(name: str) -> Method:
+    if name not in _MODULES:
+        raise KgjaxError(f"There is no method named {name!r}. Choose from {', '.join(_MODULES)}.")
+    return cast(Method, importlib.import_module(_MODULES[name]))

@@ -1,0 +1,1 @@
+"""The one training loop. It knows stages, not models."""

@@ -1,0 +1,1 @@
+"""Numba kernels. Each has a plain form elsewhere, which a test holds it to."""

@@ -1,0 +1,10 @@
+from ml_collections import ConfigDict
+
+from kgjax.configs._embedding import PAPER_PRESETS, TRANSLATION_DEFAULTS, embedding_config
+
+DEFAULTS = TRANSLATION_DEFAULTS
+PRESETS = PAPER_PRESETS
+
+
+def get_config(preset: str = "") -> ConfigDict:
+    return embedding_config("transh", DEFAULTS, PRESETS, preset)

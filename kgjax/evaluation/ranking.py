@@ -1,0 +1,112 @@
+"""Raw and filtered ranks, a tile of queries at a time. Tied scores share their mean rank."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from kgjax.data.graph import Slot, Triples
+from kgjax.errors import KgjaxError
+from kgjax.ops.answers import AnswerIndex
+from kgjax.ops.bridge import kernel_or_plain
+from kgjax.ops.cpu import ranks as kernels
+from kgjax.ops.tiles import queries_per_tile, tiles
+from kgjax.progress import progress_bar
+
+Scores = Float[Array, "queries candidates"]
+
+
+class Ranks(NamedTuple):
+    raw: Float[np.ndarray, " queries"]
+    filtered: Float[np.ndarray, " queries"]
+
+
+def rank_metrics(ranks: Float[np.ndarray, " queries"]) -> dict[str, float]:
+    """MRR, MR and Hits.
+
+    >>> rank_metrics(np.array([1.0, 4.0]))
+    {'mrr': 0.625, 'mr': 2.5, 'hits@1': 0.5, 'hits@3': 0.5, 'hits@10': 1.0, 'queries': 2}
+    """
+    hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
+    means = {"mrr": float(np.mean(1 / ranks)), "mr": float(np.mean(ranks))}
+    return means | hits | {"queries": len(ranks)}
+
+
+def rank_answers(
+    complete: Callable[[Triples, Slot], Scores],
+    triples: Triples,
+    known: AnswerIndex,
+    num_candidates: int,
+    *,
+    tile_size: int | None = None,
+) -> Ranks:
+    """Ranks the id that each triple has in `known.slot` among all ids.
+
+    The answer's score is read from the same row as its rivals', so rounding cannot break a tie.
+
+    Args:
+      complete: scores every candidate for a tile of triples.
+      triples: the queries, with their answers.
+      known: the facts whose answers do not count as rivals in the filtered rank.
+      num_candidates: how many scores `complete` gives each query.
+      tile_size: queries scored at once; by default, what suits the device.
+    """
+    raw, filtered = np.empty((2, len(triples)))
+    size = tile_size or queries_per_tile(len(triples), num_candidates)
+    with progress_bar(f"ranking {known.slot.name.lower()}s", "query", len(triples)) as bar:
+        for span, tile in tiles(triples, size):
+            count, answers = span.stop - span.start, tile[:, known.slot]
+            rows, rivals = known.pairs(triples[span])
+            others = rivals != answers[rows]
+            rows, rivals = rows[others], rivals[others]
+            # Lengths in powers of eight keep the compilations few.
+            padding = (0, 8 ** max(3, -(-len(rows).bit_length() // 3)) - len(rows))
+            wins, finite, known_wins = jax.device_get(
+                _compare(
+                    complete(tile, known.slot),
+                    answers,
+                    np.pad(rows.astype(np.int32), padding),
+                    np.pad(rivals, padding),
+                )
+            )
+            require_finite(finite)
+            raw[span] = (wins[:count] + 1) / 2
+            filtered[span] = raw[span] - np.bincount(rows, known_wins[: len(rows)], count) / 2
+            bar.update(count)
+    return Ranks(raw, filtered)
+
+
+def require_finite(is_finite: Bool[np.ndarray, "..."]) -> None:
+    """Stops at a NaN, which loses every comparison and so would rank first."""
+    if not is_finite.all():
+        raise KgjaxError(
+            "The model gives scores that are NaN or infinite, so it cannot be used. "
+            "Train it with a lower train.learning_rate."
+        )
+
+
+def plain_count_wins(
+    scores: Scores, answers: Int[Array, " queries"]
+) -> tuple[Int[Array, " queries"], Bool[Array, " queries"]]:
+    """Each query's candidates' points against its answer, and whether its scores are finite."""
+    own = jnp.take_along_axis(scores, answers[:, None], axis=1)
+    return _points(scores, own).sum(1), jnp.isfinite(scores).all(1)
+
+
+def _points(rival: Array, own: Array) -> Array:
+    """Two for a win and one for a tie."""
+    return (rival > own).astype(jnp.int32) + (rival >= own).astype(jnp.int32)
+
+
+@jax.jit
+def _compare(
+    scores: Scores,
+    answers: Int[Array, " queries"],
+    rows: Int[Array, " pairs"],
+    rivals: Int[Array, " pairs"],
+) -> tuple[Array, Array, Array]:
+    wins, finite = kernel_or_plain(kernels.count_wins, plain_count_wins, scores, answers)
+    return wins, finite, _points(scores[rows, rivals], scores[rows, answers[rows]])

@@ -1,0 +1,89 @@
+"""One whole run: train, save the best model, and measure it."""
+
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+import jax
+from ml_collections import ConfigDict
+
+from kgjax.compile_cache import enable_compile_cache
+from kgjax.data import KnowledgeGraph
+from kgjax.errors import KgjaxError
+from kgjax.evaluation import Evaluator
+from kgjax.inference import Model
+from kgjax.methods import find_method
+from kgjax.storage.files import write_json
+from kgjax.storage.model_folder import SavedModel, write_model
+from kgjax.storage.workdir import Workdir
+from kgjax.training.loop import Progress, train_stages
+from kgjax.training.stage import Stage
+
+logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A finished run. `results` is what results.json holds."""
+
+    workdir: Path
+    config: ConfigDict = dataclasses.field(repr=False)
+    results: dict[str, Any] = dataclasses.field(repr=False)
+    model: Model
+
+
+def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workdir) -> Run:
+    if not len(graph.train):
+        raise KgjaxError("The data has no training triples.")
+    enable_compile_cache()
+    method, evaluator = find_method(config.method), Evaluator(graph, config.eval.max_queries)
+    plan = method.build_stages(config, evaluator)
+    settings = config.to_dict()
+    # Where the data lay is nobody's business once the model is shared.
+    settings["data"]["name"] = graph.name
+    with workdir.claim(settings, graph.fingerprint()):
+        logger.info("Training %s on %r with %s.", config.method, graph, _devices())
+        weights, progress = train_stages(plan, workdir, config.seed)
+        weights = jax.device_get(weights)
+        if not all(jax.numpy.isfinite(array).all() for array in jax.tree.leaves(weights)):
+            raise KgjaxError("The weights became NaN or infinite. Lower train.learning_rate.")
+        scorer = method.build_scorer(config, graph, weights)
+        thresholds = evaluator.fit_thresholds(scorer)
+        saved = SavedModel(settings, weights, graph, thresholds, evaluator.fit_calibration(scorer))
+        workdir.results.unlink(missing_ok=True)
+        write_model(workdir.model, saved)
+
+        splits = [split for split in ("valid", "test") if len(graph.split(split))]
+        results = evaluator.report(scorer, splits, thresholds)
+        results |= _training_record(plan[-1][0], progress, evaluator)
+        write_json(workdir.results, results)
+    return Run(workdir.path, config, results, Model(saved))
+
+
+def _devices() -> str:
+    return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
+
+
+def _training_record(stage: Stage, progress: Progress, evaluator: Evaluator) -> dict[str, Any]:
+    def per_second(count: float, seconds: float) -> float | None:
+        return count / seconds if seconds else None
+
+    examples = progress.timed_steps / stage.steps_per_epoch * stage.examples_per_epoch
+    return {
+        "training": {
+            "steps": progress.step,
+            "epochs": progress.step / stage.steps_per_epoch,
+            "best_epoch": (progress.best_step or progress.step) / stage.steps_per_epoch,
+        },
+        "speed": {
+            "devices": jax.device_count(),
+            "device_kind": jax.devices()[0].device_kind,
+            "compile_seconds": progress.compile_seconds,
+            "train_seconds": progress.timed_seconds,
+            "train_examples_per_second": per_second(examples, progress.timed_seconds),
+            "eval_queries_per_second": per_second(
+                evaluator.ranked_queries, evaluator.ranking_seconds
+            ),
+        },
+    }

@@ -1,0 +1,178 @@
+"""The embedding methods: TransE, TransE-MTP, TransH, RotatE and ComplEx."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+from ml_collections import ConfigDict
+
+from kgjax import objectives
+from kgjax.config import choose, schedule_of
+from kgjax.data import KnowledgeGraph, Slot, Triples
+from kgjax.errors import KgjaxError
+from kgjax.evaluation import Evaluator
+from kgjax.methods.embedding_steps import OPTIMIZERS, Inputs, State, Stepper
+from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
+from kgjax.objectives.embedding import Objective, OneVersusAll, OwnNegatives, SharedNegatives
+from kgjax.ops.rows import NO_ROW
+from kgjax.ops.tiles import next_power_of_two, tiles
+from kgjax.training.stage import Batch, Schedule, Stage
+
+_IDS_PER_BATCH = 2**21
+_TRIPLES_PER_TILE = 2048
+
+_SLOT_CHANCES = {
+    "unif": objectives.uniform_slots,
+    "bern": objectives.bernoulli_slots,
+    "principle": objectives.principle_slots,
+}
+
+
+def build_model(config: ConfigDict, graph: KnowledgeGraph) -> EmbeddingModel:
+    return EMBEDDING_MODELS[config.method](graph.num_entities, graph.num_relations, **config.model)
+
+
+def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> "EmbeddingScorer":
+    return EmbeddingScorer(build_model(config, graph), jax.device_put(weights))
+
+
+def build_stages(config: ConfigDict, evaluator: Evaluator) -> list[tuple[Stage, Schedule]]:
+    return [(EmbeddingStage(config, evaluator), schedule_of(config))]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class EmbeddingScorer:
+    model: EmbeddingModel
+    weights: PyTree
+
+    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
+        scores = np.empty(len(triples), np.float32)
+        for span, tile in tiles(triples, min(_TRIPLES_PER_TILE, next_power_of_two(len(triples)))):
+            tile_scores = _score(self.model, self.weights, tile, slot)
+            scores[span] = np.asarray(tile_scores)[: span.stop - span.start]
+        return scores
+
+    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
+        return _complete(self.model, self.weights, triples, slot)
+
+
+@functools.partial(jax.jit, static_argnames=("model", "slot"))
+def _score(model: EmbeddingModel, weights: PyTree, triples: Array, slot: Slot) -> Array:
+    return model.apply({"params": weights}, model.orient(triples, slot)[0])  # type: ignore
+
+
+@functools.partial(jax.jit, static_argnames=("model", "slot"))
+def _complete(model: EmbeddingModel, weights: PyTree, triples: Array, slot: Slot) -> Array:
+    # Accelerators round the inputs of a matrix product by default, which would make false ties.
+    with jax.default_matmul_precision("highest"):
+        return model.apply({"params": weights}, triples, slot, method="complete")  # type: ignore
+
+
+class EmbeddingStage:
+    """An epoch visits each training triple once, and its inverse too if the model has those."""
+
+    def __init__(self, config: ConfigDict, evaluator: Evaluator):
+        self.name: str = config.method
+        self._config, self._evaluator = config, evaluator
+        self._model = build_model(config, evaluator.graph)
+        self._triples = train = evaluator.graph.train
+        if self._model.inverse_relations:
+            inverses = train[:, ::-1] + np.array([0, self._model.num_relations, 0], np.int32)
+            self._triples = np.concatenate([train, inverses])
+        self._objective = _build_objective(config, self._model, self._triples)
+        self._stepper = Stepper(
+            self._model,
+            self._objective,
+            choose("train.optimizer", config.train.optimizer, OPTIMIZERS),
+            penalty=config.loss.penalty,
+            relation_cap=config.train.relation_cap or math.inf,
+        )
+        self.advance = jax.jit(self._stepper.advance, donate_argnums=0)
+
+        self.examples_per_epoch = len(self._triples)
+        self._batch_size = min(config.train.batch_size, self.examples_per_epoch)
+        self.steps_per_epoch = math.ceil(self.examples_per_epoch / self._batch_size)
+        ids_per_step = self._batch_size * (3 + self._objective.ids_per_example)
+        batches = math.ceil(self.steps_per_epoch / max(1, _IDS_PER_BATCH // ids_per_step))
+        self._steps_per_batch = math.ceil(self.steps_per_epoch / batches)
+        self._order = functools.lru_cache(1)(self._shuffle)
+
+    def init(self, key: jax.Array, earlier: PyTree = None) -> State:
+        return self._stepper.init(key)
+
+    def batch(self, seed: int, step: int) -> Batch:
+        epoch, offset = divmod(step, self.steps_per_epoch)
+        first = offset - offset % self._steps_per_batch
+        stop = min(first + self._steps_per_batch, self.steps_per_epoch)
+        examples = self._order(seed, epoch)[first * self._batch_size : stop * self._batch_size]
+        shape = (self._steps_per_batch, self._batch_size)
+        positions = np.pad(examples, (0, math.prod(shape) - len(examples)))
+        triples = self._triples.take(positions, axis=0)
+        triples[len(examples) :] = NO_ROW
+        rng = np.random.default_rng([seed, epoch, 1 + first])
+        rate = self._config.train.learning_rate * self._config.train.decay**epoch
+        inputs = Inputs(
+            triples.reshape(*shape, 3),
+            self._objective.draw(rng, positions.reshape(shape)),
+            np.float32(rate),
+        )
+        epoch_start = step - offset
+        return Batch(range(epoch_start + first, epoch_start + stop), inputs)
+
+    def _shuffle(self, seed: int, epoch: int) -> np.ndarray:
+        return np.random.default_rng([seed, epoch, 0]).permutation(self.examples_per_epoch)
+
+    def weights(self, state: State) -> PyTree:
+        return state["weights"]
+
+    def rehearse(self, weights: PyTree) -> None:
+        self._evaluator.rehearse(EmbeddingScorer(self._model, weights))
+
+    def validate(self, weights: PyTree) -> dict[str, float]:
+        settings = self._config.eval
+        scorer = EmbeddingScorer(self._model, weights)
+        return self._evaluator.validate(scorer, settings.metric, settings.valid_queries)
+
+
+def _build_objective(config: ConfigDict, model: EmbeddingModel, triples: Triples) -> Objective:
+    kind, count = config.negatives.kind, config.negatives.count
+    choose("negatives.kind", kind, dict.fromkeys([*_SLOT_CHANCES, "shared", "all"]))
+    loss, relations = _build_loss(config.loss), model.relation_rows
+    principle_weight = config.loss.get("principle_weight", 0.0)
+    principles = objectives.principle_slots(triples, relations)
+
+    def sampler() -> objectives.NegativeSampler:
+        return objectives.NegativeSampler(triples, model.num_entities, relations)
+
+    if kind in _SLOT_CHANCES:
+        if config.loss.relation_weight:
+            raise KgjaxError("loss.relation_weight needs negatives.kind shared or all.")
+        terms, weights = [_SLOT_CHANCES[kind](triples, relations)], [1.0]
+        if principle_weight:
+            terms, weights = [*terms, principles], [*weights, principle_weight]
+        return OwnNegatives(model, loss, sampler(), terms, tuple(weights), count)
+
+    # With inverses among the examples, every query for a head is already one for a tail.
+    sides = [0.0 if model.inverse_relations else 1.0, config.loss.relation_weight, 1.0]
+    slot_weights = (sides + principle_weight * principles).astype(np.float32)
+    if kind == "shared":
+        return SharedNegatives(model, slot_weights, loss, sampler(), count)
+    if config.loss.kind != "softmax":
+        raise KgjaxError("negatives.kind=all needs loss.kind=softmax.")
+    return OneVersusAll(model, slot_weights, config.loss.temperature)
+
+
+def _build_loss(settings: ConfigDict) -> Callable[..., Array]:
+    margin, temperature = {"margin": settings.margin}, {"temperature": settings.temperature}
+    losses = {
+        "margin": functools.partial(objectives.margin_loss, **margin),
+        "self_adversarial": functools.partial(
+            objectives.self_adversarial_loss, **margin, **temperature
+        ),
+        "softmax": functools.partial(objectives.softmax_loss, **temperature),
+    }
+    return choose("loss.kind", settings.kind, losses)

@@ -1,0 +1,58 @@
+"""What the kernels ask of the machine: compilation, threads, registers and prefetching."""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+kernel = functools.partial(numba.njit, nogil=True, cache=True, error_model="numpy")
+inlined = functools.partial(kernel, inline="always")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Numba's own pools spin while idle, which starves XLA's threads. These sleep.
+_THREADS = ThreadPoolExecutor(CORES, thread_name_prefix="kgjax-kernel")
+
+
+def in_parallel(work: Callable[..., None], size: int, grain: int, *arguments: Any) -> None:
+    """Calls `work(start, stop, *arguments)` on parts of `range(size)` cut at multiples of grain."""
+    grains = -(-size // grain)
+    parts = max(1, min(CORES, grains))
+    cuts = [min(size, grains * part // parts * grain) for part in range(parts + 1)]
+    first, *others = itertools.pairwise(cuts)
+    pending = [_THREADS.submit(work, *span, *arguments) for span in others]
+    work(*first, *arguments)
+    for future in pending:
+        future.result()
+
+
+@intrinsic(prefer_literal=True)
+def stack_floats(_typing_context: Any, count: Any) -> Any:
+    """A pointer to `count` floats on the stack. Unlike an array's, they can live in registers."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.FloatType(), size=count.literal_value)
+
+    return types.CPointer(types.float32)(count), generate
+
+
+@intrinsic
+def prefetch(_typing_context: Any, address: Any) -> Any:
+    """Starts loading the cache line at an integer address."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        word = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        read, keep_close, data = word(0), word(3), word(1)
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, read, keep_close, data])
+
+    return types.void(address), generate

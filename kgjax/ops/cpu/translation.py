@@ -1,0 +1,135 @@
+"""TransE's whole SGD step, with the margin loss and the L1 distance, in one kernel.
+
+After a few epochs most negatives already clear the margin and have no gradient. The kernel skips
+them, which XLA's fixed shapes cannot. It is still a mini-batch step: every gradient is taken
+before any row moves.
+"""
+
+import math
+
+import numpy as np
+from jaxtyping import Float32, Int8, Int32
+
+from kgjax.ops.cpu.machine import inlined, kernel, prefetch
+from kgjax.ops.cpu.rows import NO_ROW
+
+Table = Float32[np.ndarray, "rows width"]
+Vector = Float32[np.ndarray, " width"]
+
+_REORDER = {"reassoc", "contract"}
+_LOOKAHEAD = 4
+_CACHE_LINE = 64
+
+
+@inlined
+def _prefetch_row(table: Table, row: int) -> None:
+    if row < len(table):
+        first = table.ctypes.data + row * table.strides[0]
+        for offset in range(0, table.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
+            prefetch(first + offset)
+
+
+@inlined
+def _distance(entities: Table, relations: Table, head: int, relation: int, tail: int) -> float:
+    total = np.float32(0)
+    for axis in range(entities.shape[1]):
+        total += abs(entities[head, axis] + relations[relation, axis] - entities[tail, axis])
+    return total
+
+
+@inlined
+def _add(table: Table, row: int, scale: float, signs: Int8[np.ndarray, " width"]) -> None:
+    for axis in range(len(signs)):
+        table[row, axis] += scale * np.float32(signs[axis])
+
+
+@inlined
+def _into_unit_ball(table: Table, row: int) -> None:
+    square = np.float32(0)
+    for axis in range(table.shape[1]):
+        square += table[row, axis] * table[row, axis]
+    if square > 1:
+        scale = np.float32(1) / math.sqrt(square)
+        for axis in range(table.shape[1]):
+            table[row, axis] *= scale
+
+
+@kernel(fastmath=_REORDER)
+def margin_sgd_steps(
+    entities: Table,
+    relations: Table,
+    triples: Int32[np.ndarray, "steps batch 3"],
+    slots: Int8[np.ndarray, "steps batch terms"],
+    replacements: Int32[np.ndarray, "steps batch terms count"],
+    first: int,
+    stop: int,
+    rate: float,
+    term_weights: tuple[float, ...],
+    margin: float,
+    relation_cap: float,
+    losses: Float32[np.ndarray, " steps"],
+) -> None:
+    """Takes steps `first` to `stop` in place, and writes each one's summed loss."""
+    _, batch, terms, count = replacements.shape
+    width = entities.shape[1]
+    # The triples that have a gradient: their ids, their weight, and the signs of h + r - t.
+    moved = np.empty((batch * (1 + terms * count), 3), np.int32)
+    weights = np.empty(len(moved), np.float32)
+    signs = np.empty((len(moved), width), np.int8)
+    uses = np.empty(len(relations), np.int32)
+    losses[:] = 0
+    for step in range(first, stop):
+        uses[:] = 0
+        size, loss = 0, 0.0
+        for example in range(batch):
+            soon = min(example + _LOOKAHEAD, batch - 1)
+            _prefetch_row(entities, triples[step, soon, 0])
+            _prefetch_row(entities, triples[step, soon, 2])
+            for term in range(terms):
+                if slots[step, soon, term] != 1:
+                    _prefetch_row(entities, replacements[step, soon, term, 0])
+
+            head, relation, tail = triples[step, example]
+            if head == NO_ROW:
+                break
+            uses[relation] += 1
+            reach = margin + _distance(entities, relations, head, relation, tail)
+            pull = 0.0
+            for term in range(terms):
+                slot, weight = slots[step, example, term], term_weights[term] / count
+                for draw in range(count):
+                    other = replacements[step, example, term, draw]
+                    if other == NO_ROW:
+                        continue
+                    h = other if slot == 0 else head
+                    r = other if slot == 1 else relation
+                    t = other if slot == 2 else tail
+                    violation = reach - _distance(entities, relations, h, r, t)
+                    # Written so that a NaN reaches the loss.
+                    if not violation <= 0:
+                        loss += weight * violation
+                        pull += weight
+                        moved[size, 0], moved[size, 1], moved[size, 2] = h, r, t
+                        weights[size] = -weight
+                        size += 1
+            if pull:
+                moved[size, 0], moved[size, 1], moved[size, 2] = head, relation, tail
+                weights[size] = pull
+                size += 1
+        losses[step] = loss
+
+        for index in range(size):
+            h, r, t = moved[index]
+            for axis in range(width):
+                above = entities[h, axis] + relations[r, axis] >= entities[t, axis]
+                signs[index, axis] = 1 if above else -1
+        for index in range(size):
+            h, r, t = moved[index]
+            stride = np.float32(rate * weights[index])
+            damping = np.float32(min(1.0, relation_cap / max(uses[r], 1)))
+            _add(entities, h, -stride, signs[index])
+            _add(entities, t, stride, signs[index])
+            _add(relations, r, -stride * damping, signs[index])
+        for index in range(size):
+            _into_unit_ball(entities, moved[index, 0])
+            _into_unit_ball(entities, moved[index, 2])
