@@ -1,0 +1,1 @@
+"""One config for each method. Each has `get_config(preset="")`."""

@@ -1,8 +1,11 @@
+from kgjax.configs._embedding import Settings, embedding_config
 from ml_collections import ConfigDict
 
-from kgjax.configs._embedding import Settings, embedding_config
-
-DEFAULTS: Settings = {"model.inverse_relations": True, "model.init_scale": 1e-3, "loss.penalty": 0.01}
+DEFAULTS: Settings = {
+    "model.inverse_relations": True,
+    "model.init_scale": 1e-3,
+    "loss.penalty": 0.01,
+}
 PRESETS: dict[str, Settings] = {}
 
 

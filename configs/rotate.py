@@ -1,6 +1,5 @@
-from ml_collections import ConfigDict
-
 from kgjax.configs._embedding import Settings, embedding_config
+from ml_collections import ConfigDict
 
 DEFAULTS: Settings = {}
 PRESETS: dict[str, Settings] = {}

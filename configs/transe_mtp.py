@@ -1,6 +1,5 @@
-from ml_collections import ConfigDict
-
 from kgjax.configs._embedding import PAPER_PRESETS, TRANSLATION_DEFAULTS, embedding_config
+from ml_collections import ConfigDict
 
 DEFAULTS = TRANSLATION_DEFAULTS | {"loss.principle_weight": 1.0}
 PRESETS = PAPER_PRESETS

@@ -1,0 +1,29 @@
+"""kgjax completes knowledge graphs."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kgjax.errors import KgjaxError
+
+if TYPE_CHECKING:
+    from kgjax.api import load_model, train
+    from kgjax.config import load_config
+    from kgjax.data import load_data
+
+__all__ = ["KgjaxError", "load_config", "load_data", "load_model", "train"]
+
+# Imported on first use, so that `kgjax --help` does not wait for JAX.
+_HOMES = {"load_config": "config", "load_data": "data", "load_model": "api", "train": "api"}
+_PARTS = ("data", "evaluation", "models", "objectives", "ops")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"kgjax.{_HOMES[name]}"), name)
+    if name in _PARTS:
+        return importlib.import_module(f"kgjax.{name}")
+    raise AttributeError(f"module 'kgjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PARTS]

@@ -66,7 +66,9 @@ def load_config(
 
 def config_names() -> list[str]:
     files = importlib.resources.files("kgjax.configs").iterdir()
-    return sorted(file.name[:-3] for file in files if file.name[-3:] == ".py" and file.name[0] != "_")
+    return sorted(
+        file.name[:-3] for file in files if file.name[-3:] == ".py" and file.name[0] != "_"
+    )
 
 
 def choose(key: str, value: Any, options: Mapping[Any, T]) -> T:
@@ -85,6 +87,11 @@ def schedule_of(config: ConfigDict) -> Schedule:
         patience=config.train.patience,
         checkpoint_every=config.train.checkpoint_every,
     )
+
+
+def split_options(config: ConfigDict) -> dict[str, Any]:
+    """The keywords of `load_data`."""
+    return {key: value for key, value in config.data.items() if key != "name"}
 
 
 def _read(source: str) -> ConfigDict:

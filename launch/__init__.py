@@ -1,0 +1,1 @@
+"""The absl launchers: flags in, one library call, a table out."""

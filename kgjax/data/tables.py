@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
 
-Source = str | os.PathLike | pd.DataFrame
+Source: TypeAlias = str | os.PathLike | pd.DataFrame
 
 TEXT = pd.StringDtype("pyarrow")
 MAX_COLUMNS = 1_000

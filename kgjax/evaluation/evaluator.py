@@ -116,7 +116,11 @@ class Evaluator:
                     "against %.3f. Train for more epochs, or try other settings.",
                     *(split, own, baseline),
                 )
-        return results | {"protocol": self._protocol(splits)}
+        protocol = self._protocol(splits)
+        for split in splits:
+            if copies := protocol[split]["copied_in_train"]:
+                logger.warning("The model was trained on %d of the %s triples.", copies, split)
+        return results | {"protocol": protocol}
 
     def _report_split(
         self, scorer: Scorer, split: str, thresholds: Thresholds | None

@@ -1,0 +1,5 @@
+"""A saved model at work."""
+
+from kgjax.inference.model import Model
+
+__all__ = ["Model"]

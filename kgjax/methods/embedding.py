@@ -84,14 +84,14 @@ class EmbeddingStage:
             inverses = train[:, ::-1] + np.array([0, self._model.num_relations, 0], np.int32)
             self._triples = np.concatenate([train, inverses])
         self._objective = _build_objective(config, self._model, self._triples)
-        self._stepper = Stepper(
+        self.stepper = Stepper(
             self._model,
             self._objective,
             choose("train.optimizer", config.train.optimizer, OPTIMIZERS),
             penalty=config.loss.penalty,
             relation_cap=config.train.relation_cap or math.inf,
         )
-        self.advance = jax.jit(self._stepper.advance, donate_argnums=0)
+        self.advance = jax.jit(self.stepper.advance, donate_argnums=0)
 
         self.examples_per_epoch = len(self._triples)
         self._batch_size = min(config.train.batch_size, self.examples_per_epoch)
@@ -102,7 +102,7 @@ class EmbeddingStage:
         self._order = functools.lru_cache(1)(self._shuffle)
 
     def init(self, key: jax.Array, earlier: PyTree = None) -> State:
-        return self._stepper.init(key)
+        return self.stepper.init(key)
 
     def batch(self, seed: int, step: int) -> Batch:
         epoch, offset = divmod(step, self.steps_per_epoch)

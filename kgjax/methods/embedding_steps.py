@@ -12,7 +12,7 @@ import optax
 from jaxtyping import Array, Float, Int, PyTree
 
 from kgjax.data import Slot
-from kgjax.models import EmbeddingModel, TransE, TransEMTP
+from kgjax.models import EmbeddingModel, TransE, TransEMTP, TransH
 from kgjax.objectives import margin_loss
 from kgjax.objectives.embedding import Objective, OwnNegatives
 from kgjax.objectives.negatives import Corruptions
@@ -116,10 +116,11 @@ class Stepper:
 
     @property
     def is_fusable(self) -> bool:
-        """Whether this is TransE as the papers train it, which has a CPU kernel of its own."""
-        model, objective = self.model, self.objective
+        """Whether this is the papers' way to train TransE or TransH, which has a CPU kernel."""
+        model: Any = self.model
+        objective = self.objective
         return (
-            (type(model) is TransE or type(model) is TransEMTP)
+            type(model) in (TransE, TransEMTP, TransH)
             and (model.norm, model.unit_ball) == (1, True)
             and isinstance(objective, OwnNegatives)
             and getattr(objective.loss, "func", None) is margin_loss

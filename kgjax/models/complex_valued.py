@@ -49,13 +49,13 @@ class ComplEx(EmbeddingModel):
         return (_times(head, relation) * tail).sum(-1)
 
     def score_heads(self, relation: Rows, tail: Rows, heads: Candidates) -> CandidateScores:
-        return _times(_conjugate(relation), tail) @ heads.T
+        return distances.pairwise_dot(_times(_conjugate(relation), tail), heads)
 
     def score_relations(self, head: Rows, tail: Rows, relations: Candidates) -> CandidateScores:
-        return _times(_conjugate(head), tail) @ relations.T
+        return distances.pairwise_dot(_times(_conjugate(head), tail), relations)
 
     def score_tails(self, head: Rows, relation: Rows, tails: Candidates) -> CandidateScores:
-        return _times(head, relation) @ tails.T
+        return distances.pairwise_dot(_times(head, relation), tails)
 
     def penalty(self, head: Rows, relation: Rows, tail: Rows) -> Scores:
         """N3: the cubed moduli of the triple's coordinates."""

@@ -68,7 +68,7 @@ class EmbeddingModel(nn.Module):
     def orient(self, triples: Int[Array, "batch 3"], slot: Slot) -> tuple[Array, Slot]:
         """The query as the model asks it: with inverses, a head is the inverse triple's tail."""
         if slot == Slot.HEAD and self.inverse_relations:
-            return triples[:, ::-1].at[:, Slot.RELATION].add(self.num_relations), Slot.TAIL
+            return jnp.flip(triples, 1).at[:, Slot.RELATION].add(self.num_relations), Slot.TAIL
         return triples, slot
 
     def complete(self, triples: Int[Array, "batch 3"], slot: Slot) -> CandidateScores:

@@ -80,14 +80,22 @@ def pairwise_modulus(queries: Queries, candidates: Candidates) -> Pairs:
     return _pairwise("modulus", modulus_length, queries, candidates)
 
 
+def pairwise_dot(queries: Queries, candidates: Candidates) -> Pairs:
+    """Dot products, in which equal candidates get equal results."""
+    # XLA's matrix-vector product sums the last few candidates in another order than the rest.
+    if len(queries) == 1:
+        return (jnp.tile(queries, (2, 1)) @ candidates.T)[:1]
+    return queries @ candidates.T
+
+
 def pairwise_euclidean(
     queries: Queries, candidates: Candidates, normals: Queries | None = None
 ) -> Pairs:
-    """L2 distances as matrix products. `normals` is as in `pairwise_manhattan`."""
+    """L2 distances as matrix products. `normals` are unit vectors, as in `pairwise_manhattan`."""
     squares = jnp.square(queries).sum(-1)[:, None] + jnp.square(candidates).sum(-1)
-    squares -= 2 * queries @ candidates.T
+    squares -= 2 * pairwise_dot(queries, candidates)
     if normals is not None:
-        heights = normals @ candidates.T
+        heights = pairwise_dot(normals, candidates)
         squares += heights * (2 * (queries * normals).sum(-1)[:, None] - heights)
     return jnp.sqrt(jnp.maximum(squares, TINY))
 

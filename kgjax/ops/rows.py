@@ -80,7 +80,7 @@ def update_rows(
     def scatter(leaf: Array, rows: Array) -> Array:
         return set_rows(leaf, distinct, rows) if leaf.ndim else rows
 
-    updated = step(*jax.tree.map(gather, (table, state)), sums)
+    updated = step(gather(table), jax.tree.map(gather, state), sums)
     return jax.tree.map(scatter, (table, state), updated)
 
 

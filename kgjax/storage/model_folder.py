@@ -88,7 +88,9 @@ def read_model(path: str | os.PathLike) -> SavedModel:
 
 def _write_labels(path: Path, vocabulary: Vocabulary, types: tuple | None) -> None:
     columns = {"label": vocabulary.labels, "name": vocabulary.names, "types": types}
-    pq.write_table(pa.table({k: column for k, column in columns.items() if column is not None}), path)
+    pq.write_table(
+        pa.table({k: column for k, column in columns.items() if column is not None}), path
+    )
 
 
 def _read_labels(path: Path, kind: str) -> tuple[Vocabulary, tuple | None]:

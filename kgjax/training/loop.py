@@ -110,9 +110,9 @@ class _Loop:
                 logger.warning("Saved step %d. The same command resumes.", self.progress.step)
         if self._out_of_patience():
             logger.info(
-                "Stopped early: %d validations brought no better %s. Raise train.patience to go on.",
-                self.progress.validations_since_best,
+                "Stopped early: no better %s in %d validations. Raise train.patience to go on.",
                 self.schedule.metric,
+                self.progress.validations_since_best,
             )
         # A longer run would not validate here, so this comes after the checkpoint.
         if not self._validation_is_due():
@@ -145,12 +145,12 @@ class _Loop:
         if every := self.schedule.checkpoint_every:
             stop = min(stop, (first // every + 1) * every)
         span = first - batch.steps.start, stop - batch.steps.start
-        self.state, losses = self.stage.advance(self.state, batch.arrays, *span)
-        losses = np.asarray(losses, np.float64)[slice(*span)]
+        self.state, step_losses = self.stage.advance(self.state, batch.arrays, *span)
+        losses = np.asarray(step_losses, np.float64)[slice(*span)]
         if not np.isfinite(losses).all():
+            step = first + np.isfinite(losses).argmin() + 1
             raise KgjaxError(
-                f"The loss became NaN or infinite at step {first + np.isfinite(losses).argmin() + 1}."
-                " Lower train.learning_rate."
+                f"The loss became NaN or infinite at step {step}. Lower train.learning_rate."
             )
         progress.step, progress.epoch_loss = stop, progress.epoch_loss + float(losses.sum())
 

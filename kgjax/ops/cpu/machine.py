@@ -7,13 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
+import numba.extending
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-kernel = functools.partial(numba.njit, nogil=True, cache=True, error_model="numpy")
-inlined = functools.partial(kernel, inline="always")
+kernel: Any = functools.partial(numba.njit, nogil=True, cache=True, error_model="numpy")
+inlined: Any = functools.partial(kernel, inline="always")
+intrinsic: Any = numba.extending.intrinsic
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

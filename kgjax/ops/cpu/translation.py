@@ -1,8 +1,8 @@
-"""TransE's whole SGD step, with the margin loss and the L1 distance, in one kernel.
+"""The whole SGD step of TransE or TransH, with the margin loss and the L1 distance, in one kernel.
 
 After a few epochs most negatives already clear the margin and have no gradient. The kernel skips
 them, which XLA's fixed shapes cannot. It is still a mini-batch step: every gradient is taken
-before any row moves.
+before any row moves. A relation row twice as wide as an entity's is TransH's.
 """
 
 import math
@@ -30,17 +30,56 @@ def _prefetch_row(table: Table, row: int) -> None:
 
 
 @inlined
-def _distance(entities: Table, relations: Table, head: int, relation: int, tail: int) -> float:
-    total = np.float32(0)
-    for axis in range(entities.shape[1]):
-        total += abs(entities[head, axis] + relations[relation, axis] - entities[tail, axis])
+def _distance(entities: Table, relations: Table, h: int, r: int, t: int) -> np.float32:
+    width, total = entities.shape[1], np.float32(0)
+    if relations.shape[1] == width:
+        for axis in range(width):
+            total += abs(entities[h, axis] + relations[r, axis] - entities[t, axis])
+        return total
+    normal = relations[r, width:]
+    height, _ = _height(entities, normal, h, t)
+    for axis in range(width):
+        gap = entities[h, axis] - entities[t, axis]
+        total += abs(gap - height * normal[axis] + relations[r, axis])
     return total
 
 
 @inlined
-def _add(table: Table, row: int, scale: float, signs: Int8[np.ndarray, " width"]) -> None:
-    for axis in range(len(signs)):
-        table[row, axis] += scale * np.float32(signs[axis])
+def _height(entities: Table, normal: Vector, h: int, t: int) -> tuple[np.float32, np.float32]:
+    """How many normals h - t rises above the hyperplane, and the normal's squared length."""
+    product = square = np.float32(0)
+    for axis in range(len(normal)):
+        product += normal[axis] * (entities[h, axis] - entities[t, axis])
+        square += normal[axis] * normal[axis]
+    return product / square, square
+
+
+@inlined
+def _slopes(entities: Table, relations: Table, h: int, r: int, t: int, out: Vector) -> None:
+    """The distance's gradient by the relation's row, and for TransH, after it, by the head's."""
+    width, one = entities.shape[1], np.float32(1)
+    if relations.shape[1] == width:
+        for axis in range(width):
+            out[axis] = one if entities[h, axis] + relations[r, axis] >= entities[t, axis] else -one
+        return
+    normal, by_normal, by_head = relations[r, width:], out[width:], out[2 * width :]
+    height, square = _height(entities, normal, h, t)
+    tilt = np.float32(0)
+    for axis in range(width):
+        gap = entities[h, axis] - entities[t, axis]
+        out[axis] = one if gap + relations[r, axis] >= height * normal[axis] else -one
+        tilt += out[axis] * normal[axis]
+    tilt /= square
+    for axis in range(width):
+        shadow = entities[h, axis] - entities[t, axis] - height * normal[axis]
+        by_head[axis] = out[axis] - tilt * normal[axis]
+        by_normal[axis] = -height * by_head[axis] - tilt * shadow
+
+
+@inlined
+def _add(table: Table, row: int, scale: float, slopes: Vector) -> None:
+    for axis in range(table.shape[1]):
+        table[row, axis] += scale * slopes[axis]
 
 
 @inlined
@@ -72,10 +111,11 @@ def margin_sgd_steps(
     """Takes steps `first` to `stop` in place, and writes each one's summed loss."""
     _, batch, terms, count = replacements.shape
     width = entities.shape[1]
-    # The triples that have a gradient: their ids, their weight, and the signs of h + r - t.
+    # The triples that have a gradient: their ids, their weight and their slopes.
     moved = np.empty((batch * (1 + terms * count), 3), np.int32)
     weights = np.empty(len(moved), np.float32)
-    signs = np.empty((len(moved), width), np.int8)
+    by_head = 0 if relations.shape[1] == width else 2 * width
+    slopes = np.empty((len(moved), by_head + width), np.float32)
     uses = np.empty(len(relations), np.int32)
     losses[:] = 0
     for step in range(first, stop):
@@ -120,16 +160,14 @@ def margin_sgd_steps(
 
         for index in range(size):
             h, r, t = moved[index]
-            for axis in range(width):
-                above = entities[h, axis] + relations[r, axis] >= entities[t, axis]
-                signs[index, axis] = 1 if above else -1
+            _slopes(entities, relations, h, r, t, slopes[index])
         for index in range(size):
             h, r, t = moved[index]
             stride = np.float32(rate * weights[index])
             damping = np.float32(min(1.0, relation_cap / max(uses[r], 1)))
-            _add(entities, h, -stride, signs[index])
-            _add(entities, t, stride, signs[index])
-            _add(relations, r, -stride * damping, signs[index])
+            _add(entities, h, -stride, slopes[index, by_head:])
+            _add(entities, t, stride, slopes[index, by_head:])
+            _add(relations, r, -stride * damping, slopes[index])
         for index in range(size):
             _into_unit_ball(entities, moved[index, 0])
             _into_unit_ball(entities, moved[index, 2])

@@ -1,0 +1,115 @@
+"""PyKEEN's side of speed.py. It runs in an environment of its own and prints JSON.
+
+usage: python peer_pykeen.py JOB.json
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from pykeen.evaluation import RankBasedEvaluator
+from pykeen.models import ComplEx, TransE
+from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop, TrainingCallback
+from pykeen.triples import CoreTriplesFactory
+
+
+class Clock(TrainingCallback):
+    def __init__(self) -> None:
+        super().__init__()
+        self.epoch_ends: list[float] = []
+
+    def post_epoch(self, epoch: int, epoch_loss: float, **_: object) -> None:
+        self.epoch_ends.append(time.perf_counter())
+
+
+def factory(job: dict, triples: np.ndarray, inverses: bool = False) -> CoreTriplesFactory:
+    return CoreTriplesFactory(
+        torch.from_numpy(triples).long(), job["num_entities"], job["num_relations"], inverses
+    )
+
+
+def epoch_seconds(
+    loop: SLCWATrainingLoop | LCWATrainingLoop, train: object, **options: int
+) -> float:
+    """The fastest epoch after the first, which includes setting up."""
+    clock = Clock()
+    loop.train(train, use_tqdm=False, pin_memory=False, callbacks=[clock], **options)
+    return float(np.diff(clock.epoch_ends).min())
+
+
+def train_transe(job: dict, arrays: dict) -> dict:
+    train, seconds = factory(job, arrays["train"]), {}
+    for batch_size in job["batch_sizes"]:
+        model = TransE(
+            triples_factory=train,
+            embedding_dim=job["dim"],
+            loss_kwargs={"margin": job["margin"]},
+            random_seed=0,
+        )
+        optimizer = torch.optim.SGD(model.parameters(), lr=job["learning_rate"])
+        loop = SLCWATrainingLoop(
+            model=model,
+            triples_factory=train,
+            optimizer=optimizer,
+            automatic_memory_optimization=False,
+        )
+        seconds[batch_size] = epoch_seconds(loop, train, num_epochs=3, batch_size=batch_size)
+    return seconds
+
+
+def train_complex(job: dict, arrays: dict) -> dict:
+    train, seconds = factory(job, arrays["train"], inverses=True), {}
+    for batch_size in job["batch_sizes"]:
+        model = ComplEx(
+            triples_factory=train, embedding_dim=job["dim"], loss="crossentropy", random_seed=0
+        )
+        loop = LCWATrainingLoop(
+            model=model,
+            triples_factory=train,
+            optimizer=torch.optim.Adagrad(model.parameters(), lr=0.1),
+            automatic_memory_optimization=False,
+        )
+        seconds[batch_size] = epoch_seconds(loop, train, num_epochs=2, batch_size=batch_size)
+    return seconds
+
+
+def rank_transe(job: dict, arrays: dict) -> dict:
+    model = TransE(
+        triples_factory=factory(job, arrays["train"]),
+        embedding_dim=job["dim"],
+        entity_constrainer=None,
+        random_seed=0,
+    )
+    tables = (*model.entity_representations, *model.relation_representations)
+    for table, name in zip(tables, ("entities", "relations"), strict=True):
+        next(table.parameters()).data.copy_(torch.from_numpy(arrays[name]))
+    known = torch.from_numpy(arrays["known"]).long()
+
+    def rank(triples: np.ndarray, batch_size: int) -> tuple[float, list[float]]:
+        evaluator, started = RankBasedEvaluator(clear_on_finalize=False), time.perf_counter()
+        evaluator.evaluate(
+            model,
+            torch.from_numpy(triples).long(),
+            batch_size=batch_size,
+            use_tqdm=False,
+            do_time_consuming_checks=False,
+            additional_filter_triples=[known],
+        )
+        speed = 2 * len(triples) / (time.perf_counter() - started)
+        batches = [*evaluator.ranks["head", "realistic"], *evaluator.ranks["tail", "realistic"]]
+        return speed, np.concatenate(batches).tolist()
+
+    trials = {size: rank(arrays["queries"][:128], size)[0] for size in job["batch_sizes"]}
+    best = max(trials, key=trials.__getitem__)
+    speed, ranks = rank(arrays["queries"], best)
+    return {"batch_size": best, "queries_per_second": max(speed, trials[best]), "ranks": ranks}
+
+
+if __name__ == "__main__":
+    job_file = Path(sys.argv[1])
+    job = json.loads(job_file.read_text())
+    tasks = {task.__name__: task for task in (train_transe, train_complex, rank_transe)}
+    print(json.dumps(tasks[job["task"]](job, dict(np.load(job_file.with_suffix(".npz"))))))

@@ -1,0 +1,148 @@
+"""Times training and ranking beside PyKEEN, one after the other, and compares their ranks.
+
+usage: python benchmarks/speed.py --peer_python=PYTHON [--fast_transx=PROGRAM] [CASE ...]
+"""
+
+import dataclasses
+import json
+import subprocess
+import tempfile
+import time
+import timeit
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from absl import app, flags
+from common import record
+
+import kgjax
+from kgjax.data import KnowledgeGraph
+from kgjax.evaluation import Evaluator
+from kgjax.methods.embedding import build_scorer
+from kgjax.ops.cpu.machine import CORES
+
+_PEER = flags.DEFINE_string("peer_python", None, "A Python that has PyKEEN.", required=True)
+_FAST_TRANSX = flags.DEFINE_string("fast_transx", None, "Fast-TransX's transE program.")
+
+# Early epochs are the slowest for kgjax and Fast-TransX, since most negatives have a gradient.
+EPOCHS = 20
+RANKED_TRIPLES = 1000
+
+
+def ask_peer(folder: Path, graph: KnowledgeGraph, job: dict, **arrays: np.ndarray) -> Any:
+    sizes = {"num_entities": graph.num_entities, "num_relations": graph.num_relations}
+    (folder / "job.json").write_text(json.dumps(job | sizes))
+    np.savez(folder / "job.npz", train=graph.train, **arrays)
+    script = Path(__file__).with_name("peer_pykeen.py")
+    command = [_PEER.value, script, folder / "job.json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def fast_transx_epoch_seconds(folder: Path, graph: KnowledgeGraph, config: Any) -> dict:
+    """By thread count: the time that further epochs add to a run."""
+    (folder / "entity2id.txt").write_text(f"{graph.num_entities}\n")
+    (folder / "relation2id.txt").write_text(f"{graph.num_relations}\n")
+    rows = graph.train[:, [0, 2, 1]]
+    np.savetxt(folder / "train2id.txt", rows, "%d", header=str(len(rows)), comments="")
+    options = {
+        "input": f"{folder}/",
+        "size": config.model.dim,
+        "alpha": config.train.learning_rate,
+        "margin": config.loss.margin,
+        "nbatches": len(rows) // config.train.batch_size,
+    }
+
+    def seconds(**more: int) -> float:
+        words = [str(word) for k, v in (options | more).items() for word in (f"-{k}", v)]
+        command = [_FAST_TRANSX.value, *words]
+        return min(timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=2))
+
+    start_up = seconds(epochs=0)
+    return {n: (seconds(epochs=EPOCHS, thread=n) - start_up) / EPOCHS for n in sorted({1, CORES})}
+
+
+def train(folder: Path, graph: KnowledgeGraph, config: str, overrides: dict) -> tuple[Any, dict]:
+    run = kgjax.train(
+        config, graph, workdir=folder / "run", overrides=overrides | {"eval.every": 0}
+    )
+    speed, epochs = run.results["speed"], run.results["training"]["epochs"]
+    return run, {
+        "kgjax_epoch_seconds": speed["train_seconds"] / epochs,
+        "kgjax_compile_seconds": speed["compile_seconds"],
+    }
+
+
+def transe(folder: Path, data: str, preset: str) -> dict:
+    graph = kgjax.load_data(data)
+    run, training = train(folder, graph, preset, {"train.epochs": EPOCHS, "negatives.kind": "unif"})
+    config = run.config
+    job = {
+        "task": "train_transe",
+        "dim": config.model.dim,
+        "margin": config.loss.margin,
+        "learning_rate": config.train.learning_rate,
+        "batch_sizes": [config.train.batch_size * factor for factor in (1, 4, 16)],
+    }
+    training["pykeen_epoch_seconds_by_batch"] = ask_peer(folder, graph, job)
+    if _FAST_TRANSX.value:
+        by_threads = fast_transx_epoch_seconds(folder, graph, config)
+        training["fast_transx_epoch_seconds_by_threads"] = by_threads
+
+    # On a grid of 1/1024 every sum is exact in any order, so the ranks must agree, ties included.
+    weights = jax.tree.map(lambda table: np.round(table * 1024) / 1024, run.model.weights)
+    queries = graph.test[:RANKED_TRIPLES]
+    job = {"task": "rank_transe", "dim": config.model.dim, "batch_sizes": [1, 2, 4, 16, 64]}
+    peer = ask_peer(folder, graph, job, known=graph.known, queries=queries, **weights)
+    scorer = build_scorer(config, graph, weights)
+    ranks = Evaluator(graph).rank(scorer, queries).filtered
+    started = time.perf_counter()
+    Evaluator(graph).rank(scorer, queries)
+    ranking = {
+        "kgjax_queries_per_second": len(ranks) / (time.perf_counter() - started),
+        "kgjax_queries_per_second_whole_splits": run.results["speed"]["eval_queries_per_second"],
+        "pykeen_queries_per_second": peer["queries_per_second"],
+        "pykeen_batch_size": peer["batch_size"],
+        "queries": len(ranks),
+        "ranks_equal_to_pykeen": int((ranks == peer["ranks"]).sum()),
+    }
+    return {"training": training, "ranking": ranking}
+
+
+def one_versus_all(folder: Path, data: str, dim: int) -> dict:
+    graph = kgjax.load_data(data)
+    untested = dataclasses.replace(graph, valid=graph.valid[:0], test=graph.test[:0])
+    settings = {"negatives.kind": "all", "loss.relation_weight": 0, "train.batch_size": 512}
+    _, measured = train(
+        folder, untested, "complex", settings | {"model.dim": dim, "train.epochs": 1}
+    )
+    # One product forward and two backward, for each triple and its inverse.
+    flops = 3 * 2 * (2 * len(graph.train)) * graph.num_entities * (2 * dim)
+    square, product = jax.numpy.ones((2048, 2048)), jax.jit(jax.numpy.matmul)
+    seconds = min(timeit.repeat(lambda: product(square, square).block_until_ready(), number=1))
+    job = {"task": "train_complex", "dim": dim, "batch_sizes": [512, 2048]}
+    return measured | {
+        "kgjax_gflops": flops / measured["kgjax_epoch_seconds"] / 1e9,
+        "matrix_gflops": 2 * 2048**3 / seconds / 1e9,
+        "pykeen_epoch_seconds_by_batch": ask_peer(folder, graph, job),
+    }
+
+
+CASES = {
+    "transe-wn18": lambda folder: transe(folder, "wn18", "transe:wn18"),
+    "transe-fb15k237": lambda folder: transe(folder, "fb15k237", "transe:fb15k"),
+    "complex-wn18rr": lambda folder: one_versus_all(folder, "wn18rr", dim=64),
+}
+
+
+def main(arguments: list[str]) -> None:
+    for case in arguments[1:] or CASES:
+        with tempfile.TemporaryDirectory() as folder:
+            measured = CASES[case](Path(folder))
+        record(f"speed/{case}", measured)
+        print(case, json.dumps(measured, indent=1))
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,66 @@
+"""Tables for a terminal, a pipe or a file."""
+
+import csv
+import re
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from kgjax.errors import KgjaxError
+
+_FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_BREAKS = r"[\t\r\n]"
+
+
+def metrics_table(results: dict[str, Any], breakdown: str | None = None) -> pd.DataFrame:
+    """A row for each protocol in `results`, or for each side, relation type or relation."""
+    if breakdown:
+        (groups,) = (value[breakdown] for key, value in results.items() if "_breakdown" in key)
+        rows = {name: {k: v for k, v in row.items() if k != "raw"} for name, row in groups.items()}
+    else:
+        rows = {name: row for name, row in results.items() if "mrr" in row}
+    return pd.DataFrame([{breakdown or "split": name} | row for name, row in rows.items()])
+
+
+def write_table(table: pd.DataFrame, output: str | None = None) -> None:
+    """Writes CSV to a `.csv` file, aligned columns to a terminal, and TSV to anything else."""
+    texts = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
+    if output is None and sys.stdout.isatty():
+        print(_aligned(table, texts))
+    elif output is not None and output.lower().endswith(".csv"):
+        # A spreadsheet would run a cell that starts like a formula. An apostrophe keeps it text.
+        guarded = {name: table[name].str.replace(_FORMULA, "'", regex=True) for name in texts}
+        table.assign(**guarded).to_csv(output, index=False, lineterminator="\r\n")
+    else:
+        _write_tsv(table, texts, sys.stdout if output is None else Path(output))
+
+
+def _write_tsv(table: pd.DataFrame, texts: list[str], target: TextIO | Path) -> None:
+    for name in texts:
+        for text in table[name][table[name].str.contains(_BREAKS)][:1]:
+            raise KgjaxError(
+                f"TSV cannot hold the tab or line end in {text!r}. Use --output=FILE.csv."
+            )
+    table.to_csv(target, sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n")
+
+
+def _aligned(table: pd.DataFrame, texts: list[str]) -> str:
+    columns = []
+    for name in table:
+        cells = [name, *map(_cell, table[name])]
+        align = str.ljust if name in texts else str.rjust
+        width = max(map(len, cells))
+        columns.append([align(cell, width) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        # A label must not be able to send commands to the terminal.
+        return _CONTROL.sub(lambda match: repr(match[0])[1:-1], value)
+    if pd.isna(value):
+        return ""
+    return f"{value:.3f}" if pd.api.types.is_float(value) else str(value)

@@ -1,0 +1,90 @@
+"""What every launcher does around its library call."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from absl import app, flags
+
+from kgjax.errors import KgjaxError
+
+OUTPUT = flags.DEFINE_string("output", None, "A .tsv or .csv file for the table.")
+QUIET = flags.DEFINE_bool("quiet", False, "Show only errors on standard error.")
+
+USER_ERROR = 2
+_OVERRIDE = "config."
+
+
+def run(main: Callable[[], None]) -> NoReturn:
+    """Runs a launcher. A user's mistake is one message and exit status 2."""
+    module = sys.modules[main.__module__]
+
+    def parse(arguments: list[str]) -> list[str]:
+        if {"-h", "--help"} & set(arguments):
+            owners = (sys.argv[0] if module.__name__ == "__main__" else module.__name__, __name__)
+            by_module = flags.FLAGS.flags_by_module_dict()
+            print(module.__doc__)
+            for flag in (flag for owner in owners for flag in by_module[owner]):
+                print(f"  --{flag.name:<10} {flag.help}")
+            sys.exit(0)
+        try:
+            if "config" in flags.FLAGS:
+                _define_overrides(flags.FLAGS.read_flags_from_files(arguments[1:]))
+            program, *extra = flags.FLAGS(arguments)
+        except flags.Error as error:
+            fail(f"{error} (see --help)")
+        if extra:
+            fail(f"Unexpected argument {extra[0]!r}. Options are written --name=value.")
+        return [program]
+
+    def guarded(_arguments: list[str]) -> None:
+        _show_own_logs()
+        try:
+            _check_output()
+            main()
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has all it wants. Python must not flush again on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (KgjaxError, OSError) as error:
+            fail(str(error))
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+    app.run(guarded, flags_parser=parse)
+
+
+def config_overrides() -> dict[str, str]:
+    """The values given as --config.KEY=VALUE."""
+    names = (name for name in flags.FLAGS if name.startswith(_OVERRIDE))
+    return {name.removeprefix(_OVERRIDE): str(flags.FLAGS[name].value) for name in names}
+
+
+def _define_overrides(arguments: list[str]) -> None:
+    """Which keys exist depends on the config, so any is a flag here and is checked later."""
+    for name in {text[2:].partition("=")[0] for text in arguments if text.startswith("--config.")}:
+        flags.DEFINE_string(name, None, "A config value.")
+
+
+def fail(message: str) -> NoReturn:
+    print(f"kgjax: {message}", file=sys.stderr)
+    sys.exit(USER_ERROR)
+
+
+def _check_output() -> None:
+    """Finds a mistyped folder before the work, not after."""
+    if OUTPUT.value is not None and not Path(OUTPUT.value).parent.is_dir():
+        raise KgjaxError(f"There is no folder for --output={OUTPUT.value}.")
+
+
+def _show_own_logs() -> None:
+    logger = logging.getLogger("kgjax")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.ERROR if QUIET.value else logging.INFO)
+    logger.propagate = False
+    # absl would show the libraries' own progress too.
+    if not flags.FLAGS["verbosity"].present:
+        flags.FLAGS["verbosity"].parse("warning")

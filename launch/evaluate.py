@@ -1,0 +1,25 @@
+"""Measures a trained model: filtered and raw ranks, classification, and a popularity baseline.
+
+usage: kgjax evaluate --workdir=DIR [--split=valid|test] [--data=DATA] [--by=GROUPS]
+"""
+
+from absl import flags
+from kgjax.launch import common
+
+import kgjax
+
+_WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
+_SPLIT = flags.DEFINE_enum("split", "test", ["valid", "test"], "The triples to measure on.")
+_DATA = flags.DEFINE_string("data", None, "Other data with the same labels.")
+_BY = flags.DEFINE_enum("by", None, ["side", "relation_type", "relation"], "One row for each.")
+
+
+def main() -> None:
+    from kgjax.reports.tables import metrics_table, write_table
+
+    results = kgjax.load_model(_WORKDIR.value).evaluate(_SPLIT.value, _DATA.value)
+    write_table(metrics_table(results, _BY.value), common.OUTPUT.value)
+
+
+if __name__ == "__main__":
+    common.run(main)

@@ -1,0 +1,22 @@
+"""Scores given triples: one row for each, in order.
+
+usage: kgjax score --workdir=DIR --triples=FILE
+"""
+
+from absl import flags
+from kgjax.launch import common
+
+import kgjax
+
+_WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
+_TRIPLES = flags.DEFINE_string("triples", None, "A file of triples.", required=True)
+
+
+def main() -> None:
+    from kgjax.reports.tables import write_table
+
+    write_table(kgjax.load_model(_WORKDIR.value).score(_TRIPLES.value), common.OUTPUT.value)
+
+
+if __name__ == "__main__":
+    common.run(main)

@@ -1,0 +1,112 @@
+"""The commands as a shell runs them, each in a process of its own."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+KGJAX = [sys.executable, "-m", "kgjax.launch.main"]
+TRAIN = [
+    "train",
+    "--data=world",
+    "--config.model.dim=16",
+    "--config.train.epochs=12",
+    "--config.train.decay=0.9",
+    "--config.train.checkpoint_every",
+    "7",
+]
+
+
+def kgjax(*arguments, command=KGJAX, **environment):
+    return subprocess.run(
+        [*command, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | environment,
+    )
+
+
+def table(result):
+    assert result.returncode == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout), sep="\t", keep_default_na=False)
+
+
+@pytest.fixture(scope="module")
+def workdir(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("world")
+    metrics = table(kgjax(*TRAIN, f"--workdir={folder}")).set_index("split")
+    assert metrics["mrr"]["test"] > metrics["mrr"]["baseline_test"]
+    return folder
+
+
+def test_evaluate_repeats_the_runs_results(workdir):
+    results = json.loads((workdir / "results.json").read_text())
+    sides = table(kgjax("evaluate", f"--workdir={workdir / 'model'}", "--by=side"))
+    assert sides["side"].tolist() == ["head", "tail"]
+    assert sides["mrr"].mean() == pytest.approx(results["test"]["mrr"])
+
+
+def test_score_reads_what_predict_writes(workdir, tmp_path):
+    script, answers = Path(__file__).parents[2] / "launch/predict.py", tmp_path / "answers.tsv"
+    query = ["--head=Honduras", "--relation=official language", "--top=3", f"--output={answers}"]
+    assert kgjax(f"--workdir={workdir}", *query, command=[sys.executable, script]).stdout == ""
+    predicted = pd.read_csv(answers, sep="\t", keep_default_na=False)
+    assert list(predicted) == ["head", "relation", "tail", "score", "probability", "known"]
+    scored = table(kgjax("score", f"--workdir={workdir}", f"--triples={answers}"))
+    pd.testing.assert_frame_equal(scored[list(predicted)], predicted, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit"], "no command 'fit'"),
+        (["train", "--data=world"], "--workdir"),
+        (["train", "--workdir={new}", "--dat=world"], "Unknown command line flag 'dat'"),
+        (["train", "--workdir={new}", "--data=world", "--config.dim=3"], "model.dim"),
+        (["predict", "--workdir={new}", "--head=a", "--tail=b"], "holds no trained model"),
+        (["predict", "--workdir={run}", "--head=Hondurass", "--relation=script"], "'Honduras'"),
+        (["score", "--workdir={run}", "--triples=x", "--output={new}/a/b.tsv"], "no folder"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(workdir, tmp_path, arguments, message):
+    result = kgjax(*(argument.format(run=workdir, new=tmp_path) for argument in arguments))
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+
+
+def test_help_lists_the_flags_without_loading_jax():
+    result = kgjax("predict", "--help", PYTHONPROFILEIMPORTTIME="1")
+    assert "--new_only" in result.stdout
+    assert "jaxlib" not in result.stderr
+
+
+def test_a_run_killed_again_and_again_ends_with_the_unbroken_weights(workdir, tmp_path):
+    log = tmp_path / "metrics.jsonl"
+    for number, epochs, status in [(signal.SIGKILL, 2, -9), (signal.SIGTERM, 5, 143), (9, 8, -9)]:
+        with subprocess.Popen([*KGJAX, *TRAIN, f"--workdir={tmp_path}", "--quiet"]) as process:
+            while process.poll() is None and (
+                not log.exists() or len(log.read_bytes().splitlines()) < epochs
+            ):
+                time.sleep(0.005)
+            process.send_signal(number)
+        assert process.returncode == status
+    assert "Resuming" in kgjax(*TRAIN, f"--workdir={tmp_path}").stderr
+    for name in ("model/weights.safetensors", "metrics.jsonl"):
+        assert (tmp_path / name).read_bytes() == (workdir / name).read_bytes()
+
+
+def test_four_devices_give_one_devices_losses(workdir, tmp_path):
+    short = [f"--workdir={tmp_path}", "--config.train.epochs=2"]
+    table(kgjax(*TRAIN, *short, JAX_NUM_CPU_DEVICES="4"))
+    assert json.loads((tmp_path / "results.json").read_text())["speed"]["devices"] == 4
+    four, one = (pd.read_json(path / "metrics.jsonl", lines=True) for path in (tmp_path, workdir))
+    assert four["loss"].dropna().tolist() == pytest.approx(one["loss"][:2].tolist(), rel=1e-3)

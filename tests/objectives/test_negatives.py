@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kgjax import KgjaxError
+from kgjax.data import Slot
+from kgjax.objectives import NegativeSampler, bernoulli_slots, principle_slots, uniform_slots
+from kgjax.ops.rows import NO_ROW
+
+FACTS = st.sets(st.tuples(st.integers(0, 3), st.integers(0, 1), st.integers(0, 3)), min_size=1)
+EACH_SLOT = [np.tile(chances, (2, 1)) for chances in np.eye(3)]
+
+
+def replaced(triple, slot, value):
+    return tuple(value if place == slot else own for place, own in enumerate(triple))
+
+
+@given(facts=FACTS)
+def test_every_false_triple_and_no_fact_is_drawn(facts):
+    train = np.array(sorted(facts), np.int32)
+    positions = np.arange(len(train))[None]
+    drawn = NegativeSampler(train, 4, 2).corrupt(np.random.default_rng(0), positions, EACH_SLOT, 99)
+    for triple, slots, replacements in zip(
+        train, drawn.slots[0], drawn.replacements[0], strict=True
+    ):
+        assert slots.tolist() == [0, 1, 2]
+        for slot, size in zip(Slot, (4, 2, 4), strict=True):
+            false = {value for value in range(size) if replaced(triple, slot, value) not in facts}
+            assert set(replacements[slot]) == (false or {NO_ROW})
+
+
+@given(facts=FACTS, slot=st.sampled_from(Slot), count=st.integers(1, 5))
+def test_shared_candidates_that_make_a_fact_are_masked(facts, slot, count):
+    train = np.array(sorted(facts), np.int32)
+    positions = np.tile(np.arange(len(train)), (3, 1))
+    shared = NegativeSampler(train, 4, 2).share(np.random.default_rng(0), positions, slot, count)
+    assert shared.is_negative.tolist() == [
+        [[replaced(triple, slot, value) not in facts for value in ids] for triple in train]
+        for ids in shared.ids
+    ]
+
+
+def test_a_hubs_answers_are_masked_too():
+    train = np.array([[0, 0, tail] for tail in range(0, 400, 2)], np.int32)
+    sampler, positions = NegativeSampler(train, 500, 1), np.zeros((50, 1), int)
+    ids, is_negative = sampler.share(np.random.default_rng(0), positions, Slot.TAIL, 4)
+    np.testing.assert_array_equal(is_negative[:, 0], (ids % 2 == 1) | (ids >= 400))
+
+
+def test_slots_follow_their_chances():
+    train = np.array([[0, 0, 1], [0, 0, 2], [0, 0, 3]], np.int32)
+    terms = [uniform_slots(train, 1), bernoulli_slots(train, 1)]
+    assert terms[1].tolist() == [[0.75, 0, 0.25]]
+    sampler, positions = NegativeSampler(train, 9, 1), np.zeros((1, 20_000), int)
+    slots = sampler.corrupt(np.random.default_rng(0), positions, terms, 1).slots[0]
+    assert not (slots == Slot.RELATION).any()
+    np.testing.assert_allclose((slots == Slot.HEAD).mean(0), [0.5, 0.75], atol=0.01)
+
+
+def test_each_relation_type_has_its_principle(make_graph):
+    graph = make_graph(
+        train="a 11 b; a 1n b; a 1n c; a n1 c; b n1 c; a nn c; a nn d; b nn c; b nn d"
+    )
+    predicted = principle_slots(graph.train, 4).argmax(1).tolist()
+    assert predicted == [Slot.TAIL, Slot.HEAD, Slot.TAIL, Slot.RELATION]
+
+
+def test_ids_outside_the_table_are_refused():
+    with pytest.raises(KgjaxError, match="tail id 5"):
+        NegativeSampler(np.array([[0, 0, 5]]), 3, 1)
