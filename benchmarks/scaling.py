@@ -19,7 +19,10 @@ TRIPLES, RELATIONS = 1_000_000, 100
 CONFIGS = {
     "transe_mtp, SGD, 1 negative": ("transe_mtp:wn18", {}),
     "transe, Adagrad, 1 negative": ("transe:wn18", {"train.optimizer": "adagrad"}),
-    "complex, Adagrad, shared negatives": ("complex", {"model.dim": 32}),
+    "complex, Adagrad, shared negatives": (
+        "complex",
+        {"model.dim": 32, "negatives.kind": "shared"},
+    ),
 }
 
 

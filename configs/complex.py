@@ -1,12 +1,39 @@
-from kgjax.configs._embedding import Settings, embedding_config
+"""ComplEx-N3 with inverse relations and relation prediction: the default for one graph."""
+
 from ml_collections import ConfigDict
 
+from kgjax.configs._embedding import Settings, embedding_config
+
 DEFAULTS: Settings = {
-    "model.inverse_relations": True,
     "model.init_scale": 1e-3,
-    "loss.penalty": 0.01,
+    "model.inverse_relations": True,
+    "negatives.kind": "auto",
+    "negatives.count": 1024,
+    "loss.penalty": 0.03,
+    "loss.relation_weight": 0.125,
 }
-PRESETS: dict[str, Settings] = {}
+
+
+def _preset(data: str, dim: int, penalty: float, relation_weight: float, epochs: int) -> Settings:
+    return {
+        "data.name": data,
+        "model.dim": dim,
+        "negatives.kind": "all",
+        "loss.penalty": penalty,
+        "loss.relation_weight": relation_weight,
+        "train.epochs": epochs,
+        "train.batch_size": 1024,
+        "train.patience": 10,
+    }
+
+
+PRESETS = {
+    "umls": _preset("umls", 128, 0.01, 0.25, 200) | {"train.batch_size": 512, "eval.every": 10},
+    "codex-s": _preset("codex-s", 256, 0.025, 0.125, 80),
+    "codex-m": _preset("codex-m", 256, 0.01, 0.125, 30),
+    "wn18rr": _preset("wn18rr", 256, 0.1, 0.05, 30),
+    "fb15k237": _preset("fb15k237", 256, 0.05, 4.0, 25),
+}
 
 
 def get_config(preset: str = "") -> ConfigDict:

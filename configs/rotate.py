@@ -1,8 +1,34 @@
-from kgjax.configs._embedding import Settings, embedding_config
+"""RotatE with the self-adversarial loss."""
+
 from ml_collections import ConfigDict
 
-DEFAULTS: Settings = {}
-PRESETS: dict[str, Settings] = {}
+from kgjax.configs._embedding import Settings, embedding_config
+
+DEFAULTS: Settings = {
+    "loss.kind": "self_adversarial",
+    "loss.margin": 6.0,
+    "train.learning_rate": 0.02,
+}
+
+
+def _preset(data: str, dim: int, margin: float, epochs: int) -> Settings:
+    return {
+        "data.name": data,
+        "model.dim": dim,
+        "loss.margin": margin,
+        "train.epochs": epochs,
+        "train.batch_size": 1024,
+        "eval.every": 5,
+    }
+
+
+PRESETS = {
+    "umls": _preset("umls", 128, 6.0, 200) | {"train.batch_size": 512},
+    "codex-s": _preset("codex-s", 128, 6.0, 100),
+    "codex-m": _preset("codex-m", 256, 6.0, 100),
+    "wn18rr": _preset("wn18rr", 256, 6.0, 200),
+    "fb15k237": _preset("fb15k237", 256, 9.0, 100),
+}
 
 
 def get_config(preset: str = "") -> ConfigDict:

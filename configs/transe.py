@@ -1,8 +1,9 @@
-from kgjax.configs._embedding import PAPER_PRESETS, TRANSLATION_DEFAULTS, embedding_config
+"""TransE."""
+
 from ml_collections import ConfigDict
 
-DEFAULTS = TRANSLATION_DEFAULTS
-PRESETS = PAPER_PRESETS
+from kgjax.configs._embedding import embedding_config
+from kgjax.configs._translation import DEFAULTS, PRESETS
 
 
 def get_config(preset: str = "") -> ConfigDict:

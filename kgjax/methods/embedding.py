@@ -24,6 +24,7 @@ from kgjax.training.stage import Batch, Schedule, Stage
 
 _IDS_PER_BATCH = 2**21
 _TRIPLES_PER_TILE = 2048
+_MOST_ENTITIES_FOR_ONE_VERSUS_ALL = 50_000
 
 _SLOT_CHANCES = {
     "unif": objectives.uniform_slots,
@@ -140,7 +141,10 @@ class EmbeddingStage:
 
 def _build_objective(config: ConfigDict, model: EmbeddingModel, triples: Triples) -> Objective:
     kind, count = config.negatives.kind, config.negatives.count
-    choose("negatives.kind", kind, dict.fromkeys([*_SLOT_CHANCES, "shared", "all"]))
+    choose("negatives.kind", kind, dict.fromkeys([*_SLOT_CHANCES, "shared", "all", "auto"]))
+    if kind == "auto":
+        affordable = model.num_entities <= _MOST_ENTITIES_FOR_ONE_VERSUS_ALL
+        kind = "all" if affordable and config.loss.kind == "softmax" else "shared"
     loss, relations = _build_loss(config.loss), model.relation_rows
     principle_weight = config.loss.get("principle_weight", 0.0)
     principles = objectives.principle_slots(triples, relations)
@@ -150,7 +154,9 @@ def _build_objective(config: ConfigDict, model: EmbeddingModel, triples: Triples
 
     if kind in _SLOT_CHANCES:
         if config.loss.relation_weight:
-            raise KgjaxError("loss.relation_weight needs negatives.kind shared or all.")
+            raise KgjaxError(
+                "loss.relation_weight needs negatives.kind shared or all. Set it to 0."
+            )
         terms, weights = [_SLOT_CHANCES[kind](triples, relations)], [1.0]
         if principle_weight:
             terms, weights = [*terms, principles], [*weights, principle_weight]

@@ -16,7 +16,7 @@ KGJAX = [sys.executable, "-m", "kgjax.launch.main"]
 TRAIN = [
     "train",
     "--data=world",
-    "--config.model.dim=16",
+    "--config.model.dim=32",
     "--config.train.epochs=12",
     "--config.train.decay=0.9",
     "--config.train.checkpoint_every",

@@ -104,7 +104,9 @@ REGIMES = [
 def test_every_model_learns_under_every_regime(random_graph, name, regime):
     settings = dict(zip(("negatives.kind", "loss.kind", "train.optimizer"), regime, strict=True))
     stage = build(
-        random_graph(), name, settings | {"negatives.count": 8, "train.learning_rate": 0.03}
+        random_graph(),
+        name,
+        settings | {"negatives.count": 8, "train.learning_rate": 0.03, "loss.relation_weight": 0},
     )
     _, losses = train(stage, epochs=30)
     assert losses[-1] < 0.95 * losses[0]
@@ -123,6 +125,11 @@ def test_one_versus_all_is_the_cross_entropy_of_the_ranking_scores(random_graph)
     assert train(stage, epochs=1)[1] == pytest.approx([float(expected)], rel=1e-5)
 
 
+@pytest.mark.parametrize(("size", "objective"), [(30, "OneVersusAll"), (50_001, "SharedNegatives")])
+def test_the_default_samples_negatives_only_on_a_large_graph(random_graph, size, objective):
+    assert type(build(random_graph(size), "complex").stepper.objective).__name__ == objective
+
+
 def test_an_epoch_visits_each_triple_once_in_a_new_order(random_graph, monkeypatch):
     monkeypatch.setattr("kgjax.methods.embedding._IDS_PER_BATCH", 200)
     graph = random_graph()
@@ -136,9 +143,12 @@ def test_an_epoch_visits_each_triple_once_in_a_new_order(random_graph, monkeypat
     assert seen[:160] != seen[160:]
 
 
-@pytest.mark.parametrize("name", ["transe:wn18", "transe", "complex"])
-def test_a_sampled_step_needs_no_memory_that_grows_with_the_table(random_graph, name):
-    stage = build(random_graph(), name, {"negatives.count": 4})
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("transe:wn18", {}), ("transe", {}), ("complex", {"negatives.kind": "shared"})],
+)
+def test_a_sampled_step_needs_no_memory_that_grows_with_the_table(random_graph, name, settings):
+    stage = build(random_graph(), name, {"negatives.count": 4} | settings)
     inputs = stage.batch(0, 0).arrays
 
     def scratch_bytes(num_entities):
