@@ -1,8 +1,9 @@
 """What TransE, TransE-MTP and TransH share, so that they are compared on equal terms."""
 
-from kgjax.configs._embedding import Settings
+from kgjax.configs._embedding import EMBEDDING
+from kgjax.configs._shared import Settings
 
-DEFAULTS: Settings = {"model.norm": 1, "model.unit_ball": True}
+DEFAULTS: Settings = EMBEDDING | {"model.norm": 1, "model.unit_ball": True}
 
 
 def _paper(data: str, rate: float, margin: float, dim: int, batch: int, negatives: str) -> Settings:

@@ -1,10 +1,10 @@
 """ComplEx-N3 with inverse relations and relation prediction: the default for one graph."""
 
+from kgjax.configs._embedding import EMBEDDING
+from kgjax.configs._shared import Settings, build_config
 from ml_collections import ConfigDict
 
-from kgjax.configs._embedding import Settings, embedding_config
-
-DEFAULTS: Settings = {
+DEFAULTS: Settings = EMBEDDING | {
     "model.init_scale": 1e-3,
     "model.inverse_relations": True,
     "negatives.kind": "auto",
@@ -37,4 +37,4 @@ PRESETS = {
 
 
 def get_config(preset: str = "") -> ConfigDict:
-    return embedding_config("complex", DEFAULTS, PRESETS, preset)
+    return build_config("complex", DEFAULTS, PRESETS, preset)

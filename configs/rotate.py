@@ -1,10 +1,10 @@
 """RotatE with the self-adversarial loss."""
 
+from kgjax.configs._embedding import EMBEDDING
+from kgjax.configs._shared import Settings, build_config
 from ml_collections import ConfigDict
 
-from kgjax.configs._embedding import Settings, embedding_config
-
-DEFAULTS: Settings = {
+DEFAULTS: Settings = EMBEDDING | {
     "loss.kind": "self_adversarial",
     "loss.margin": 6.0,
     "train.learning_rate": 0.02,
@@ -32,4 +32,4 @@ PRESETS = {
 
 
 def get_config(preset: str = "") -> ConfigDict:
-    return embedding_config("rotate", DEFAULTS, PRESETS, preset)
+    return build_config("rotate", DEFAULTS, PRESETS, preset)

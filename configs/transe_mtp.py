@@ -1,9 +1,8 @@
 """TransE-MTP: TransE plus a ranking term for the slot that each relation's principle predicts."""
 
-from ml_collections import ConfigDict
-
 from kgjax.configs import _translation
-from kgjax.configs._embedding import Settings, embedding_config
+from kgjax.configs._shared import Settings, build_config
+from ml_collections import ConfigDict
 
 DEFAULTS = _translation.DEFAULTS | {"loss.principle_weight": 1.0}
 
@@ -34,4 +33,4 @@ PRESETS = _translation.PRESETS | {
 
 
 def get_config(preset: str = "") -> ConfigDict:
-    return embedding_config("transe_mtp", DEFAULTS, PRESETS, preset)
+    return build_config("transe_mtp", DEFAULTS, PRESETS, preset)

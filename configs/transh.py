@@ -1,10 +1,9 @@
 """TransH."""
 
-from ml_collections import ConfigDict
-
-from kgjax.configs._embedding import embedding_config
+from kgjax.configs._shared import build_config
 from kgjax.configs._translation import DEFAULTS, PRESETS
+from ml_collections import ConfigDict
 
 
 def get_config(preset: str = "") -> ConfigDict:
-    return embedding_config("transh", DEFAULTS, PRESETS, preset)
+    return build_config("transh", DEFAULTS, PRESETS, preset)

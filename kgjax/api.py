@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 from ml_collections import ConfigDict
@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 
 __all__ = ["load_data", "load_model", "train"]
 
+Data: TypeAlias = str | os.PathLike | pd.DataFrame | KnowledgeGraph
+
 
 def train(
     config: str | os.PathLike | ConfigDict | None = None,
-    data: str | os.PathLike | pd.DataFrame | KnowledgeGraph | None = None,
+    data: Data | None = None,
     *,
     workdir: str | os.PathLike,
     overrides: Mapping[str, Any] | None = None,
@@ -47,7 +49,11 @@ def train(
     return train_and_evaluate(settings, graph, folder)
 
 
-def load_model(path: str | os.PathLike) -> Model:
-    """Opens the model of a work folder, or a `model/` folder on its own."""
+def load_model(path: str | os.PathLike, data: Data | None = None) -> Model:
+    """Opens the model of a work folder, or a `model/` folder on its own.
+
+    `data` applies the model to another graph, as `Model.with_data` does.
+    """
     enable_compile_cache()
-    return Model(read_model(path))
+    model = Model(read_model(path))
+    return model if data is None else model.with_data(data)

@@ -26,6 +26,7 @@ DEFAULT_CONFIG = "complex"
 _POSITIVE = (
     "model.dim",
     "model.init_scale",
+    "model.num_layers",
     "loss.temperature",
     "negatives.count",
     "train.epochs",
@@ -33,7 +34,13 @@ _POSITIVE = (
     "train.learning_rate",
     "train.decay",
 )
-_AT_MOST = {"seed": 2**32 - 1, "train.decay": 1, "model.dim": 2**16, "negatives.count": 2**20}
+_AT_MOST = {
+    "seed": 2**32 - 1,
+    "train.decay": 1,
+    "model.dim": 2**16,
+    "model.num_layers": 64,
+    "negatives.count": 2**20,
+}
 _CHOICES: dict[str, tuple] = {
     "model.norm": (1, 2),
     "eval.metric": ("mrr", "hits@1", "hits@3", "hits@10", "accuracy"),

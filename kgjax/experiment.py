@@ -37,7 +37,11 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
     if not len(graph.train):
         raise KgjaxError("The data has no training triples.")
     enable_compile_cache()
-    method, evaluator = find_method(config.method), Evaluator(graph, config.eval.max_queries)
+    method = find_method(config.method)
+    if graph.inductive and not method.IS_INDUCTIVE:
+        logger.warning("%s cannot rank new entities, so inductive/ is left out.", config.method)
+        graph = dataclasses.replace(graph, inductive=None)
+    evaluator = Evaluator(graph, config.eval.max_queries, config.eval.fit_triples)
     plan = method.build_stages(config, evaluator)
     settings = config.to_dict()
     # Where the data lay is nobody's business once the model is shared.
@@ -54,21 +58,20 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
         workdir.results.unlink(missing_ok=True)
         write_model(workdir.model, saved)
 
-        splits = [split for split in ("valid", "test") if len(graph.split(split))]
-        results = evaluator.report(scorer, splits, thresholds)
-        results |= _training_record(plan[-1][0], progress, evaluator)
+        model = Model(saved)
+        results = _training_record(plan[-1][0], progress)
+        for split in model.splits:
+            for key, entries in model.evaluate(split).items():
+                results[key] = results.get(key, {}) | entries
         write_json(workdir.results, results)
-    return Run(workdir.path, config, results, Model(saved))
+    return Run(workdir.path, config, results, model)
 
 
 def _devices() -> str:
     return f"{jax.device_count()} x {jax.devices()[0].device_kind}"
 
 
-def _training_record(stage: Stage, progress: Progress, evaluator: Evaluator) -> dict[str, Any]:
-    def per_second(count: float, seconds: float) -> float | None:
-        return count / seconds if seconds else None
-
+def _training_record(stage: Stage, progress: Progress) -> dict[str, Any]:
     examples = progress.timed_steps / stage.steps_per_epoch * stage.examples_per_epoch
     return {
         "training": {
@@ -81,9 +84,6 @@ def _training_record(stage: Stage, progress: Progress, evaluator: Evaluator) -> 
             "device_kind": jax.devices()[0].device_kind,
             "compile_seconds": progress.compile_seconds,
             "train_seconds": progress.timed_seconds,
-            "train_examples_per_second": per_second(examples, progress.timed_seconds),
-            "eval_queries_per_second": per_second(
-                evaluator.ranked_queries, evaluator.ranking_seconds
-            ),
+            "train_examples_per_second": examples / progress.timed_seconds if examples else None,
         },
     }

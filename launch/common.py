@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from absl import app, flags
+from absl import logging as absl_logging
 
 from kgjax.errors import KgjaxError
 
@@ -87,4 +88,4 @@ def _show_own_logs() -> None:
     logger.propagate = False
     # absl would show the libraries' own progress too.
     if not flags.FLAGS["verbosity"].present:
-        flags.FLAGS["verbosity"].parse("warning")
+        absl_logging.set_verbosity(absl_logging.WARNING)

@@ -10,7 +10,7 @@ import kgjax
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "test", ["valid", "test"], "The triples to measure on.")
-_DATA = flags.DEFINE_string("data", None, "Other data with the same labels.")
+_DATA = flags.DEFINE_string("data", None, "Other data. Only nbfnet takes new entities.")
 _BY = flags.DEFINE_enum("by", None, ["side", "relation_type", "relation"], "One row for each.")
 
 

@@ -4,6 +4,7 @@
   evaluate  Measure a trained model.
   predict   Complete a triple.
   score     Say how likely given triples are.
+  explain   List the paths behind a triple's score.
 
 `kgjax COMMAND --help` lists a command's options."""
 
@@ -12,7 +13,7 @@ import sys
 
 from kgjax.launch import common
 
-_COMMANDS = ("train", "evaluate", "predict", "score")
+_COMMANDS = ("train", "evaluate", "predict", "score", "explain")
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ _HEAD = flags.DEFINE_string("head", None, "An entity's label or display name.")
 _RELATION = flags.DEFINE_string("relation", None, "A relation's label.")
 _TAIL = flags.DEFINE_string("tail", None, "An entity's label or display name.")
 _QUERIES = flags.DEFINE_string("queries", None, "A file of triples, each with one ? or empty cell.")
+_DATA = flags.DEFINE_string("data", None, "For nbfnet: another whole graph to answer on.")
 _TOP = flags.DEFINE_integer("top", 10, "Answers for each query (default 10).")
 _NEW_ONLY = flags.DEFINE_bool("new_only", False, "Leave out the known facts.")
 _ANY_TYPE = flags.DEFINE_bool("any_type", False, "Offer entities of every type.")
@@ -21,7 +22,7 @@ _ANY_TYPE = flags.DEFINE_bool("any_type", False, "Offer entities of every type."
 def main() -> None:
     from kgjax.reports.tables import write_table
 
-    answers = kgjax.load_model(_WORKDIR.value).predict(
+    answers = kgjax.load_model(_WORKDIR.value, _DATA.value).predict(
         _HEAD.value,
         _RELATION.value,
         _TAIL.value,

@@ -10,12 +10,15 @@ import kgjax
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
 _TRIPLES = flags.DEFINE_string("triples", None, "A file of triples.", required=True)
+_DATA = flags.DEFINE_string("data", None, "For nbfnet: another whole graph to answer on.")
 
 
 def main() -> None:
     from kgjax.reports.tables import write_table
 
-    write_table(kgjax.load_model(_WORKDIR.value).score(_TRIPLES.value), common.OUTPUT.value)
+    write_table(
+        kgjax.load_model(_WORKDIR.value, _DATA.value).score(_TRIPLES.value), common.OUTPUT.value
+    )
 
 
 if __name__ == "__main__":

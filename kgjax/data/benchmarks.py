@@ -29,10 +29,16 @@ def _files(pattern: str, parts: tuple[str, ...] = SPLITS, valid: str = "valid") 
     return {part: pattern.format(valid if part == "valid" else part) for part in parts}
 
 
+def _inductive_files(folder: str) -> dict[str, str]:
+    second = _files(folder + "_ind/{}.txt")
+    return _files(folder + "/{}.txt") | {f"inductive/{part}": path for part, path in second.items()}
+
+
 # Each is pinned to the commit at which benchmarks.sha256 holds.
 _CODEX = "tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440"
 _COMPLEX = "ttrouill/complex/dc4eb93408d9a5288c986695b58488ac80b1cc17"
 _CONVE = "TimDettmers/ConvE/f3c0eb286025410fa5b4c04696c918264163d0ca"
+_GRAIL = "kkteru/grail/2a3dffa719518e7e6250e355a2fb37cd932de91e"
 _INFERBEDDINGS = "uclnlp/inferbeddings/80492a7aebcdcac21e758514c8af403d77e8594a"
 _KG_BERT = "yao8839836/kg-bert/0b8f625108efcb9b43603b6840f2548ff3d3c973"
 
@@ -46,6 +52,10 @@ BENCHMARKS = {
     "wn11": Benchmark(_KG_BERT, _files("data/WN11/{}.tsv", valid="dev")),
     "wn18": Benchmark(_COMPLEX, _files("wn18/{}.txt"), archive="datasets/wn18.zip"),
     "wn18rr": Benchmark(_CONVE, _files("{}.txt"), archive="WN18RR.tar.gz"),
+} | {
+    f"{name}-v{version}": Benchmark(_GRAIL, _inductive_files(f"data/{stem}_v{version}"))
+    for name, stem in (("fb15k237", "fb237"), ("wn18rr", "WN18RR"))
+    for version in (1, 2, 3, 4)
 }
 
 
@@ -95,9 +105,9 @@ def _download(benchmark: Benchmark, folder: Path) -> None:
             unpack = pooch.Unzip if benchmark.archive.endswith(".zip") else pooch.Untar
             fetch(benchmark.archive, unpack(extract_dir="unpacked"))
         ready = Path(scratch, "ready")
-        ready.mkdir()
         for part, path in benchmark.files.items():
             file = Path(scratch, "unpacked", path) if benchmark.archive else Path(fetch(path))
+            (ready / part).parent.mkdir(parents=True, exist_ok=True)
             file.rename(ready / f"{part}.tsv")
         try:
             ready.rename(folder)

@@ -31,7 +31,9 @@ def encode(parts: Mapping[str, pd.DataFrame], name: str) -> KnowledgeGraph:
     if repeated.any():
         logger.warning("Dropped %d of %d training rows as repeats.", repeated.sum(), len(repeated))
         encoded["train"] = encoded["train"][~repeated]
-    return KnowledgeGraph(entities, relations, **encoded, entity_types=None, name=name)
+    return KnowledgeGraph(
+        entities, relations, **encoded, entity_types=None, name=name, inductive=None
+    )
 
 
 def _number(labels: pd.Series, kind: str) -> tuple[Int32[np.ndarray, " rows"], Vocabulary]:

@@ -41,22 +41,32 @@ def has_train_file(folder: Path) -> bool:
 def load_folder(folder: Path, plan: SplitPlan) -> KnowledgeGraph:
     """Reads the splits that the folder has, and carves the ones it lacks out of train."""
     files = _find_files(folder)
-    graph = encode(_read_parts(files), folder.resolve().name)
-    if path := files.get("entity_types"):
-        graph = dataclasses.replace(graph, entity_types=read_types(path, graph.entities))
-    if path := files.get("entity_name"):
-        named = Vocabulary(graph.entities.labels, read_names(path, graph.entities))
-        graph = dataclasses.replace(graph, entities=named)
+    graph = _read_graph(files, folder.resolve().name)
+    if (second := folder / "inductive").is_dir():
+        inductive = _read_graph(_find_files(second), second.name).with_relations(graph.relations)
+        if not len(inductive.test):
+            raise KgjaxError(f"{second} needs a test file, with the facts to predict.")
+        graph = dataclasses.replace(graph, inductive=inductive)
 
     if "valid" in files:
         return graph
-    if "test" in files:
+    if "test" in files or graph.inductive:
         plan = dataclasses.replace(plan, test_fraction=0)
     try:
         return hold_out(graph, plan)
     except TooSparseError as error:
         logger.warning("%s: going on with every training row and no valid split. %s", folder, error)
         return graph
+
+
+def _read_graph(files: dict[str, Path], name: str) -> KnowledgeGraph:
+    graph = encode(_read_parts(files), name)
+    if path := files.get("entity_types"):
+        graph = dataclasses.replace(graph, entity_types=read_types(path, graph.entities))
+    if path := files.get("entity_name"):
+        named = Vocabulary(graph.entities.labels, read_names(path, graph.entities))
+        graph = dataclasses.replace(graph, entities=named)
+    return graph
 
 
 def _role(path: Path) -> str | None:
@@ -73,7 +83,7 @@ def _find_files(folder: Path) -> dict[str, Path]:
             raise KgjaxError(f"{folder} has both {files[role].name} and {path.name}. Keep one.")
         if role:
             files[role] = path
-        elif _LOOKS_LIKE_DATA.search(path.name.lower()):
+        elif _LOOKS_LIKE_DATA.search(path.name.lower()) and path.name != "inductive":
             unread.append(path.name)
     if "train" not in files:
         raise KgjaxError(

@@ -58,7 +58,8 @@ class KnowledgeGraph:
     """Facts as rows of (head, relation, tail) ids, with the labels that the ids stand for.
 
     The negatives are triples known to be false, for triple classification. `entity_types` has one
-    tuple for each entity. `name` is saved with a model, so it is never a path.
+    tuple for each entity. `name` is saved with a model, so it is never a path. `inductive` is a
+    second graph, over new entities and the same relations, on which to test.
     """
 
     entities: Vocabulary
@@ -70,6 +71,7 @@ class KnowledgeGraph:
     test_negatives: Triples = dataclasses.field(default_factory=no_triples)
     entity_types: tuple[tuple[str, ...], ...] | None = None
     name: str = ""
+    inductive: "KnowledgeGraph | None" = None
 
     def __post_init__(self) -> None:
         for part in PARTS:
@@ -102,6 +104,10 @@ class KnowledgeGraph:
         """Every true triple: train, then valid, then test."""
         return np.concatenate([self.train, self.valid, self.test])
 
+    def vocabulary(self, slot: int) -> Vocabulary:
+        """The labels that one slot of a triple can take."""
+        return self.relations if slot == Slot.RELATION else self.entities
+
     def split(self, name: str) -> Triples:
         """The true triples of `train`, `valid` or `test`."""
         _check_split(name)
@@ -112,6 +118,17 @@ class KnowledgeGraph:
         _check_split(name)
         return no_triples() if name == "train" else getattr(self, f"{name}_negatives")
 
+    def with_relations(self, relations: Vocabulary) -> "KnowledgeGraph":
+        """The same facts, with their relations numbered as a training graph's are."""
+        ids = relations.ids(self.relations.labels)
+        if (ids < 0).any():
+            reason = relations.why_unknown(self.relations.labels[ids.argmin()])
+            raise KgjaxError(f"A new graph can only use the training graph's relations. {reason}")
+        parts = {part: getattr(self, part).copy() for part in PARTS}
+        for triples in parts.values():
+            triples[:, Slot.RELATION] = ids[triples[:, Slot.RELATION]]
+        return dataclasses.replace(self, relations=relations, **parts)
+
     def fingerprint(self) -> str:
         """A digest of all that training depends on: labels, triples and negatives."""
         sizes = [len(getattr(self, part)) for part in PARTS]
@@ -119,6 +136,8 @@ class KnowledgeGraph:
         digest = hashlib.sha256(json.dumps(outline).encode())
         for part in PARTS:
             digest.update(getattr(self, part).astype("<i4", copy=False).ravel())
+        if self.inductive:
+            digest.update(self.inductive.fingerprint().encode())
         return digest.hexdigest()
 
 

@@ -14,7 +14,13 @@ from kgjax.data import KnowledgeGraph, RelationType, Slot, Triples, audit_split,
 from kgjax.evaluation import classification
 from kgjax.evaluation.calibration import fit_platt
 from kgjax.evaluation.popularity import Popularity
-from kgjax.evaluation.ranking import Ranks, rank_answers, rank_metrics, require_finite
+from kgjax.evaluation.ranking import (
+    Ranks,
+    rank_answers,
+    rank_metrics,
+    require_finite,
+    sampled_rank_metrics,
+)
 from kgjax.evaluation.scorer import Scorer
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile
@@ -35,25 +41,24 @@ class Evaluator:
     Attributes:
       graph: gives the splits and, unless `known` does, the facts to filter.
       max_queries: ranks a fixed sample of this many queries at most; 0 ranks all.
+      fit_triples: fits thresholds on a fixed sample of this many validation facts; 0 takes all.
     """
 
     graph: KnowledgeGraph
     max_queries: int = 0
+    fit_triples: int = 0
     known: Triples | None = None
 
     def __post_init__(self) -> None:
         self._facts = self.graph.known if self.known is None else self.known
         self._filters = {side: AnswerIndex(self._facts, side) for side in SIDES}
         self._examples = functools.cache(self._make_examples)
-        self.ranked_queries, self.ranking_seconds = 0, 0.0
 
     def sample(self, split: str, max_queries: int = 0) -> Triples:
         """The triples to rank. Each makes two queries."""
         triples = self.graph.split(split)
         caps = [max(1, cap // 2) for cap in (max_queries, self.max_queries) if cap]
-        if min(caps, default=len(triples)) >= len(triples):
-            return triples
-        return np.random.default_rng(_PROTOCOL_SEED).permutation(triples)[: min(caps)]
+        return _at_most(triples, min(caps, default=0))
 
     def rank(self, scorer: Scorer, triples: Triples) -> Ranks:
         """The ranks of all heads, then of all tails."""
@@ -66,7 +71,7 @@ class Evaluator:
         longest = max(len(self.sample(split)) for split in ("valid", "test"))
         if longest:
             size = queries_per_tile(longest, self.graph.num_entities)
-            self.rank(scorer, np.resize(self.graph.train, (size, 3)))
+            self.rank(scorer, np.tile(self.graph.train[0], (size, 1)))
 
     def validate(self, scorer: Scorer, metric: str, max_queries: int) -> dict[str, float]:
         """Validation metrics, among them `metric`, from no more work than that takes."""
@@ -89,7 +94,9 @@ class Evaluator:
         triples, is_true = self._examples("valid")
         if is_true.all():
             return None
-        return np.stack([fit_platt(_finite_scores(scorer, triples, s), is_true) for s in Slot])
+        head, tail = (fit_platt(_finite_scores(scorer, triples, side), is_true) for side in SIDES)
+        # A query for a relation scores each triple as a query for its tail would.
+        return np.stack([head, tail, tail])
 
     def classify(
         self, scorer: Scorer, split: str, thresholds: Thresholds | None
@@ -100,58 +107,37 @@ class Evaluator:
         accepted = _finite_scores(scorer, triples) >= thresholds[triples[:, Slot.RELATION]]
         return classification.classification_metrics(accepted, is_true)
 
-    def report(
-        self, scorer: Scorer, splits: list[str], thresholds: Thresholds | None
-    ) -> dict[str, Any]:
-        """The metrics, baselines and protocol of these splits, as results.json holds them."""
-        results: dict[str, Any] = {}
-        for split in splits:
-            results |= self._report_split(scorer, split, thresholds)
-        # Validation comes first, so that test results prompt a change only if there is no other.
-        for split in splits[:1]:
-            own, baseline = results[split]["mrr"], results[f"baseline_{split}"]["mrr"]
-            if own <= baseline:
-                logger.warning(
-                    "The model does not beat guessing popular entities: its %s MRR is %.3f "
-                    "against %.3f. Train for more epochs, or try other settings.",
-                    *(split, own, baseline),
-                )
-        protocol = self._protocol(splits)
-        for split in splits:
-            if copies := protocol[split]["copied_in_train"]:
-                logger.warning("The model was trained on %d of the %s triples.", copies, split)
-        return results | {"protocol": protocol}
-
-    def _report_split(
-        self, scorer: Scorer, split: str, thresholds: Thresholds | None
-    ) -> dict[str, Any]:
-        triples = self.sample(split)
+    def report(self, scorer: Scorer, split: str, thresholds: Thresholds | None) -> dict[str, Any]:
+        """A split's metrics, baseline and protocol, as results.json holds them."""
+        triples, popularity = self.sample(split), Popularity(self.graph)
         started = time.perf_counter()
         ranks = self.rank(scorer, triples)
-        self.ranking_seconds += time.perf_counter() - started
-        self.ranked_queries += len(ranks.raw)
-        baseline = Popularity(self.graph)
-        return {
-            split: rank_metrics(ranks.filtered) | self.classify(scorer, split, thresholds),
-            f"{split}_raw": rank_metrics(ranks.raw),
-            f"baseline_{split}": rank_metrics(self.rank(baseline, triples).filtered)
-            | self.classify(baseline, split, self.fit_thresholds(baseline)),
-            f"{split}_breakdown": self._breakdown(triples, ranks),
-        }
-
-    def _protocol(self, splits: list[str]) -> dict[str, Any]:
-        """What the figures of `report` mean, and what in the data could distort them."""
-        return {
-            "filter": "train, valid and test",
-            "ties": "mean rank",
+        speed = len(ranks.raw) / (time.perf_counter() - started)
+        own = rank_metrics(ranks.filtered) | self.classify(scorer, split, thresholds)
+        baseline = rank_metrics(self.rank(popularity, triples).filtered)
+        baseline |= self.classify(popularity, split, self.fit_thresholds(popularity))
+        audit = audit_split(self.graph, split)
+        if own["mrr"] <= baseline["mrr"]:
+            logger.warning(
+                "The model does not beat guessing popular entities: its %s MRR is %.3f against "
+                "%.3f. Train for more epochs, or try other settings.",
+                *(split, own["mrr"], baseline["mrr"]),
+            )
+        if copies := audit["copied_in_train"]:
+            logger.warning("%d of the %s triples are also training facts.", copies, split)
+        protocol = audit | {
+            "ranked_triples": len(triples),
             "candidates": self.graph.num_entities,
-        } | {
-            split: audit_split(self.graph, split)
-            | {
-                "ranked_triples": len(self.sample(split)),
-                "negatives": "given" if len(self.graph.negatives(split)) else "generated",
-            }
-            for split in splits
+            "negatives": "given" if len(self.graph.negatives(split)) else "generated",
+        }
+        return {
+            split: own,
+            f"{split}_raw": rank_metrics(ranks.raw),
+            f"{split}_sampled": sampled_rank_metrics(ranks),
+            f"baseline_{split}": baseline,
+            f"{split}_breakdown": self._breakdown(triples, ranks),
+            "protocol": {"filter": "train, valid and test", "ties": "mean rank", split: protocol},
+            "speed": {"eval_queries_per_second": speed},
         }
 
     def _breakdown(self, triples: Triples, ranks: Ranks) -> dict[str, dict[str, Any]]:
@@ -176,6 +162,10 @@ class Evaluator:
         """A split's true triples and then its false ones, and which is which."""
         graph = self.graph
         positives, negatives = graph.split(split), graph.negatives(split)
+        if split == "valid":
+            positives, negatives = (
+                _at_most(rows, self.fit_triples) for rows in (positives, negatives)
+            )
         if not len(positives):
             negatives = positives
         elif not len(negatives):
@@ -187,6 +177,12 @@ class Evaluator:
             )
         triples = np.concatenate([positives, negatives])
         return triples, np.arange(len(triples)) < len(positives)
+
+
+def _at_most(triples: Triples, count: int) -> Triples:
+    if not 0 < count < len(triples):
+        return triples
+    return np.random.default_rng(_PROTOCOL_SEED).permutation(triples)[:count]
 
 
 def _finite_scores(

@@ -22,17 +22,36 @@ Scores = Float[Array, "queries candidates"]
 class Ranks(NamedTuple):
     raw: Float[np.ndarray, " queries"]
     filtered: Float[np.ndarray, " queries"]
+    # The candidates that are neither the answer nor a known fact.
+    rivals: Float[np.ndarray, " queries"]
 
 
-def rank_metrics(ranks: Float[np.ndarray, " queries"]) -> dict[str, float]:
+def rank_metrics(
+    ranks: Float[np.ndarray, " queries"], weights: Float[np.ndarray, " queries"] | None = None
+) -> dict[str, float]:
     """MRR, MR and Hits.
 
     >>> rank_metrics(np.array([1.0, 4.0]))
     {'mrr': 0.625, 'mr': 2.5, 'hits@1': 0.5, 'hits@3': 0.5, 'hits@10': 1.0, 'queries': 2}
     """
-    hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
-    means = {"mrr": float(np.mean(1 / ranks)), "mr": float(np.mean(ranks))}
-    return means | hits | {"queries": len(ranks)}
+    values = {"mrr": 1 / ranks, "mr": ranks} | {f"hits@{k}": ranks <= k for k in (1, 3, 10)}
+    means = {name: float(np.average(each, weights=weights)) for name, each in values.items()}
+    return means | {"queries": len(ranks)}
+
+
+def sampled_rank_metrics(ranks: Ranks, negatives: int = 50) -> dict[str, float]:
+    """The expected `rank_metrics` with each answer ranked among a few random rivals.
+
+    >>> halfway = Ranks(np.array([6.0]), np.array([6.0]), rivals=np.array([10.0]))
+    >>> round(sampled_rank_metrics(halfway, negatives=2)["hits@1"], 6)
+    0.25
+    """
+    from scipy.stats import binom
+
+    beaten_by = np.arange(negatives + 1)
+    chance = (ranks.filtered - 1) / np.maximum(ranks.rivals, 1)
+    shares = np.array([binom.pmf(count, negatives, chance).mean() for count in beaten_by])
+    return rank_metrics(beaten_by + 1.0, shares) | {"queries": len(chance)}
 
 
 def rank_answers(
@@ -54,7 +73,7 @@ def rank_answers(
       num_candidates: how many scores `complete` gives each query.
       tile_size: queries scored at once; by default, what suits the device.
     """
-    raw, filtered = np.empty((2, len(triples)))
+    raw, filtered, unknown = np.empty((3, len(triples)))
     size = tile_size or queries_per_tile(len(triples), num_candidates)
     with progress_bar(f"ranking {known.slot.name.lower()}s", "query", len(triples)) as bar:
         for span, tile in tiles(triples, size):
@@ -75,8 +94,9 @@ def rank_answers(
             require_finite(finite)
             raw[span] = (wins[:count] + 1) / 2
             filtered[span] = raw[span] - np.bincount(rows, known_wins[: len(rows)], count) / 2
+            unknown[span] = num_candidates - 1 - np.bincount(rows, minlength=count)
             bar.update(count)
-    return Ranks(raw, filtered)
+    return Ranks(raw, filtered, unknown)
 
 
 def require_finite(is_finite: Bool[np.ndarray, "..."]) -> None:

@@ -3,12 +3,11 @@
 import dataclasses
 import functools
 import logging
-import os
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Float
 from ml_collections import ConfigDict
 
 from kgjax.config import split_options
@@ -17,9 +16,7 @@ from kgjax.data import (
     KnowledgeGraph,
     Slot,
     Triples,
-    Vocabulary,
     load_data,
-    read_queries,
     read_triples,
 )
 from kgjax.data.graph import PARTS
@@ -27,17 +24,16 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.evaluation.calibration import probabilities
 from kgjax.evaluation.ranking import require_finite
+from kgjax.inference import labels
 from kgjax.inference.candidates import TypeRule, best_candidates
+from kgjax.inference.explanations import path_table
+from kgjax.inference.labels import Table
 from kgjax.methods import find_method
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.storage.model_folder import SavedModel
 
 logger = logging.getLogger(__name__)
-
-Table: TypeAlias = str | os.PathLike | pd.DataFrame
-
-_COLUMNS = [slot.name.lower() for slot in Slot]
 
 
 class Model:
@@ -49,12 +45,12 @@ class Model:
       weights: its parameters, as NumPy arrays.
     """
 
-    def __init__(self, saved: SavedModel):
+    def __init__(self, saved: SavedModel, graph: KnowledgeGraph | None = None):
         self.config = ConfigDict(saved.config).lock()
-        self.graph, self.weights = saved.graph, saved.weights
+        self.graph, self.weights = graph or saved.graph, saved.weights
         self._thresholds, self._calibration = saved.thresholds, saved.calibration
-        method = find_method(self.config.method)
-        self._scorer = method.build_scorer(self.config, self.graph, self.weights)
+        self._saved, self._method = saved, find_method(self.config.method)
+        self._scorer = self._method.build_scorer(self.config, self.graph, self.weights)
         self._index = functools.cache(
             lambda split, slot: AnswerIndex(self.graph.split(split), slot)
         )
@@ -83,9 +79,8 @@ class Model:
           new_only: leaves out the known facts.
           any_type: also offers entities of types that the relation was never seen with.
         """
-        if top < 1:
-            raise KgjaxError(f"top must be at least 1, not {top}.")
-        asked = self._read_queries((head, relation, tail), queries)
+        _check_top(top)
+        asked = labels.query_ids((head, relation, tail), queries, self.graph)
         self._warn_of_untrained(asked)
         found = [(np.empty(0, int), np.empty((0, 3), np.int32), np.empty(0), np.empty(0))]
         for slot in Slot:
@@ -105,7 +100,7 @@ class Model:
         score, and `note` says why.
         """
         given = read_triples(triples)
-        ids = self._ids(given)
+        ids = labels.triple_ids(given, self.graph)
         is_known = (ids >= 0).all(axis=1)
         scored = ids[is_known]
         scores = self._scorer.score(scored)
@@ -119,55 +114,82 @@ class Model:
         table = table.set_axis(np.flatnonzero(is_known)).reindex(range(len(given)))
         texts = [name for name in table if name not in ("score", "probability", "accepted")]
         table[texts] = table[texts].fillna("")
-        table.loc[~is_known, _COLUMNS] = given[~is_known].to_numpy()
-        table.loc[~is_known, "note"] = self._reasons(given[~is_known], ids[~is_known])
+        table.loc[~is_known, labels.COLUMNS] = given[~is_known].to_numpy()
+        table.loc[~is_known, "note"] = labels.reasons(given[~is_known], ids[~is_known], self.graph)
         return table
+
+    def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> pd.DataFrame:
+        """The paths of known facts to which the triple's score is most sensitive, heaviest first.
+
+        `path` reads from the head to the tail. `facts` lists the same steps as triples of labels.
+        """
+        if not hasattr(self._scorer, "paths"):
+            raise KgjaxError(f"{self.config.method} does not score by paths. nbfnet does.")
+        _check_top(top)
+        ids = [
+            self.graph.vocabulary(slot).id(text) for slot, text in enumerate((head, relation, tail))
+        ]
+        paths = self._scorer.paths(np.array([ids], np.int32), top)
+        if not paths:
+            logger.warning(
+                "No path of %d facts or fewer joins the two.", self.config.model.num_layers
+            )
+        return path_table(paths, self.graph)
+
+    def with_data(self, data: Table | KnowledgeGraph) -> "Model":
+        """This model on another graph of the same relations, whose entities may be new.
+
+        `data` is the whole graph, not just what was added. Nothing is held out of it.
+        """
+        if not self._method.IS_INDUCTIVE:
+            raise KgjaxError(
+                f"{self.config.method} knows only the graph it was trained on. Train it again on "
+                "the new data, or use nbfnet."
+            )
+        return self._on(load_data(data, valid_fraction=0, test_fraction=0))
+
+    @property
+    def splits(self) -> list[str]:
+        """The splits that `evaluate` can measure."""
+        tested = self.graph.inductive or self.graph
+        return ["valid"] * bool(len(self.graph.valid)) + ["test"] * bool(len(tested.test))
 
     def evaluate(
         self, split: str = "test", data: Table | KnowledgeGraph | None = None
     ) -> dict[str, Any]:
-        """Measures a split of the model's own data, or of other data with the same labels."""
+        """Measures a split of the model's own data, or of other data.
+
+        An embedding model needs other data to have no new label. NBFNet takes new entities, and
+        passes its messages over that data's `train`.
+        """
         if split not in ("valid", "test"):
             raise KgjaxError(f"The split must be valid or test, not {split!r}.")
-        measured, known = self.graph, self.graph.known
+        graph, known = self.graph, None
         if data is not None:
-            graph = load_data(data, **split_options(self.config))
-            parts = {part: self._translate(graph, part) for part in PARTS}
-            known = np.concatenate([known, *(parts[name] for name in SPLITS)])
+            other = load_data(data, **split_options(self.config))
+            if self._method.IS_INDUCTIVE:
+                return self._on(other).evaluate(split)
+            parts = {part: labels.translate(other, part, graph) for part in PARTS}
+            known = np.concatenate([graph.known, *(parts[name] for name in SPLITS)])
             # Train stays the model's own, so that the audit counts what the model has seen.
-            replaced: dict[str, Any] = {p: parts[p] for p in (split, f"{split}_negatives")}
-            measured = dataclasses.replace(self.graph, **replaced)
-        if not len(measured.split(split)):
+            replaced: dict[str, Any] = {part: parts[part] for part in (split, f"{split}_negatives")}
+            graph = dataclasses.replace(graph, **replaced)
+        if split == "test" and graph.inductive:
+            return self._on(graph.inductive).evaluate(split)
+        if not len(graph.split(split)):
             raise KgjaxError(f"The data has no {split} triples.")
-        evaluator = Evaluator(measured, self.config.eval.max_queries, known)
-        return evaluator.report(self._scorer, [split], self._thresholds)
+        settings = self.config.eval
+        evaluator = Evaluator(graph, settings.max_queries, settings.fit_triples, known)
+        return evaluator.report(self._scorer, split, self._thresholds)
 
-    def _vocabulary(self, slot: Slot) -> Vocabulary:
-        return self.graph.relations if slot == Slot.RELATION else self.graph.entities
-
-    def _ids(self, labels: pd.DataFrame) -> Triples:
-        return np.stack([self._vocabulary(s).ids(labels[_COLUMNS[s]]) for s in Slot], axis=1)
-
-    def _read_queries(self, given: tuple[str | None, ...], queries: Table | None) -> Triples:
-        """The queries' ids, with -1 in each one's open slot."""
-        if 3 - given.count(None) != (2 if queries is None else 0):
-            raise KgjaxError("Give two of head, relation and tail, or else queries.")
-        if queries is None:
-            pairs = zip(Slot, given, strict=True)
-            ids = [-1 if text is None else self._vocabulary(s).id(text) for s, text in pairs]
-            return np.array([ids], np.int32)
-        labels = read_queries(queries)
-        asked, is_open = self._ids(labels), (labels == "").to_numpy()
-        for row, slot in np.argwhere((asked < 0) & ~is_open)[:1]:
-            reason = self._vocabulary(Slot(slot)).why_unknown(labels.iat[row, slot])
-            raise KgjaxError(f"Query {row + 1}: {reason}")
-        return np.where(is_open, -1, asked)
+    def _on(self, graph: KnowledgeGraph) -> "Model":
+        return Model(self._saved, graph.with_relations(self.graph.relations))
 
     def _answer(
         self, queries: Triples, slot: Slot, top: int, new_only: bool, any_type: bool
     ) -> tuple[np.ndarray, Triples, Float[np.ndarray, " answers"]]:
         """For each of the best answers: its query's row, the completed triple, and its score."""
-        size = len(self._vocabulary(slot))
+        size = len(self.graph.vocabulary(slot))
         by_type = self.graph.entity_types and slot != Slot.RELATION and not any_type
         answers, answer_scores = [], []
         for span, tile in tiles(queries, queries_per_tile(len(queries), size)):
@@ -196,12 +218,7 @@ class Model:
         return probabilities(scores, self._calibration[slot])
 
     def _table(self, triples: Triples, scores: np.ndarray, chances: np.ndarray) -> pd.DataFrame:
-        columns: dict[str, np.ndarray] = {}
-        for slot, column in zip(Slot, _COLUMNS, strict=True):
-            vocabulary = self._vocabulary(slot)
-            columns[column] = vocabulary.labels[triples[:, slot]]
-            if vocabulary.names is not None:
-                columns[f"{column}_name"] = vocabulary.names[triples[:, slot]]
+        columns = labels.label_columns(triples, self.graph)
         known = np.full(len(triples), "", object)
         for split in reversed(SPLITS):
             known[self._index(split, Slot.TAIL).contains(triples)] = split
@@ -215,38 +232,19 @@ class Model:
 
     @functools.cached_property
     def _trained(self) -> tuple[np.ndarray, np.ndarray]:
-        train = self.graph.train
-        entities = np.bincount(train[:, ::2].ravel(), minlength=self.graph.num_entities)
-        return entities > 0, np.bincount(train[:, 1], minlength=self.graph.num_relations) > 0
+        # On another graph, entities need facts there, but relations were learned in training.
+        entities = np.bincount(self.graph.train[:, ::2].ravel(), minlength=self.graph.num_entities)
+        return entities > 0, np.bincount(
+            self._saved.graph.train[:, 1], minlength=self.graph.num_relations
+        ) > 0
 
     def _warn_of_untrained(self, queries: Triples) -> None:
         untrained = np.argwhere(self._is_untrained(queries))
         for row, slot in untrained[:3]:
-            label = self._vocabulary(Slot(slot)).labels[queries[row, slot]]
+            label = self.graph.vocabulary(slot).labels[queries[row, slot]]
             logger.warning("No training fact mentions %r, so its answers are guesses.", label)
 
-    def _reasons(self, labels: pd.DataFrame, ids: Triples) -> Shaped[np.ndarray, " triples"]:
-        """Why each triple has no score. Looking for close spellings is slow, so only some do."""
-        reasons: dict[tuple[Slot, str], str] = {}
-        notes = np.empty(len(ids), object)
-        for row, texts in enumerate(labels.to_numpy()):
-            slot = Slot(ids[row].argmin())
-            vocabulary, text = self._vocabulary(slot), texts[slot]
-            if len(reasons) < 20 and (slot, text) not in reasons:
-                reasons[slot, text] = vocabulary.why_unknown(text)
-            notes[row] = reasons.get(
-                (slot, text), f"Unknown or ambiguous {vocabulary.kind} {text!r}."
-            )
-        return notes
 
-    def _translate(self, other: KnowledgeGraph, part: str) -> Triples:
-        """A part of another graph in this model's ids."""
-        triples = getattr(other, part).copy()
-        for slot in Slot:
-            labels = (other.relations if slot == Slot.RELATION else other.entities).labels
-            ids = self._vocabulary(slot).ids(labels)[triples[:, slot]]
-            if (ids < 0).any():
-                reason = self._vocabulary(slot).why_unknown(labels[triples[ids.argmin(), slot]])
-                raise KgjaxError(f"The model can only rank what it was trained with. {reason}")
-            triples[:, slot] = ids
-        return triples
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise KgjaxError(f"top must be at least 1, not {top}.")

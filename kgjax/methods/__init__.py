@@ -13,11 +13,16 @@ from kgjax.models import EMBEDDING_MODELS
 from kgjax.training.stage import Schedule, Stage
 
 # Each method's module, imported only when it is used.
-_MODULES = dict.fromkeys(EMBEDDING_MODELS, "kgjax.methods.embedding")
+_MODULES = dict.fromkeys(EMBEDDING_MODELS, "kgjax.methods.embedding") | {
+    "nbfnet": "kgjax.methods.nbfnet"
+}
 
 
 class Method(Protocol):
     """What a method's module defines."""
+
+    # Whether its weights apply to a graph of other entities.
+    IS_INDUCTIVE: bool
 
     def build_stages(
         self, config: ConfigDict, evaluator: Evaluator

@@ -18,9 +18,13 @@ from kgjax.evaluation import Evaluator
 from kgjax.methods.embedding_steps import OPTIMIZERS, Inputs, State, Stepper
 from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
 from kgjax.objectives.embedding import Objective, OneVersusAll, OwnNegatives, SharedNegatives
+from kgjax.ops.fact_graph import invert
 from kgjax.ops.rows import NO_ROW
 from kgjax.ops.tiles import next_power_of_two, tiles
+from kgjax.training.epochs import Epochs
 from kgjax.training.stage import Batch, Schedule, Stage
+
+IS_INDUCTIVE = False
 
 _IDS_PER_BATCH = 2**21
 _TRIPLES_PER_TILE = 2048
@@ -82,8 +86,7 @@ class EmbeddingStage:
         self._model = build_model(config, evaluator.graph)
         self._triples = train = evaluator.graph.train
         if self._model.inverse_relations:
-            inverses = train[:, ::-1] + np.array([0, self._model.num_relations, 0], np.int32)
-            self._triples = np.concatenate([train, inverses])
+            self._triples = np.concatenate([train, invert(train, self._model.num_relations)])
         self._objective = _build_objective(config, self._model, self._triples)
         self.stepper = Stepper(
             self._model,
@@ -94,38 +97,25 @@ class EmbeddingStage:
         )
         self.advance = jax.jit(self.stepper.advance, donate_argnums=0)
 
-        self.examples_per_epoch = len(self._triples)
-        self._batch_size = min(config.train.batch_size, self.examples_per_epoch)
-        self.steps_per_epoch = math.ceil(self.examples_per_epoch / self._batch_size)
-        ids_per_step = self._batch_size * (3 + self._objective.ids_per_example)
-        batches = math.ceil(self.steps_per_epoch / max(1, _IDS_PER_BATCH // ids_per_step))
-        self._steps_per_batch = math.ceil(self.steps_per_epoch / batches)
-        self._order = functools.lru_cache(1)(self._shuffle)
+        batch_size = min(config.train.batch_size, len(self._triples))
+        most_steps = _IDS_PER_BATCH // (batch_size * (3 + self._objective.ids_per_example))
+        self._epochs = Epochs(len(self._triples), batch_size, most_steps)
+        self.steps_per_epoch, self.examples_per_epoch = (
+            self._epochs.steps_per_epoch,
+            len(self._triples),
+        )
 
     def init(self, key: jax.Array, earlier: PyTree = None) -> State:
         return self.stepper.init(key)
 
     def batch(self, seed: int, step: int) -> Batch:
-        epoch, offset = divmod(step, self.steps_per_epoch)
-        first = offset - offset % self._steps_per_batch
-        stop = min(first + self._steps_per_batch, self.steps_per_epoch)
-        examples = self._order(seed, epoch)[first * self._batch_size : stop * self._batch_size]
-        shape = (self._steps_per_batch, self._batch_size)
-        positions = np.pad(examples, (0, math.prod(shape) - len(examples)))
-        triples = self._triples.take(positions, axis=0)
-        triples[len(examples) :] = NO_ROW
-        rng = np.random.default_rng([seed, epoch, 1 + first])
-        rate = self._config.train.learning_rate * self._config.train.decay**epoch
-        inputs = Inputs(
-            triples.reshape(*shape, 3),
-            self._objective.draw(rng, positions.reshape(shape)),
-            np.float32(rate),
+        draw, train = self._epochs.draw(seed, step), self._config.train
+        triples = self._triples.take(draw.positions, axis=0)
+        triples[draw.is_padding] = NO_ROW
+        rate = np.float32(train.learning_rate * train.decay**draw.epoch)
+        return Batch(
+            draw.steps, Inputs(triples, self._objective.draw(draw.rng, draw.positions), rate)
         )
-        epoch_start = step - offset
-        return Batch(range(epoch_start + first, epoch_start + stop), inputs)
-
-    def _shuffle(self, seed: int, epoch: int) -> np.ndarray:
-        return np.random.default_rng([seed, epoch, 0]).permutation(self.examples_per_epoch)
 
     def weights(self, state: State) -> PyTree:
         return state["weights"]

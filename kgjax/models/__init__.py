@@ -2,6 +2,7 @@
 
 from kgjax.models.complex_valued import ComplEx, RotatE
 from kgjax.models.embedding import EmbeddingModel
+from kgjax.models.nbfnet import NBFNet
 from kgjax.models.translation import TransE, TransEMTP, TransH
 
 EMBEDDING_MODELS: dict[str, type[EmbeddingModel]] = {
@@ -16,6 +17,7 @@ __all__ = [
     "EMBEDDING_MODELS",
     "ComplEx",
     "EmbeddingModel",
+    "NBFNet",
     "RotatE",
     "TransE",
     "TransEMTP",

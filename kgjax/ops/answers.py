@@ -4,6 +4,16 @@ import numpy as np
 from jaxtyping import Int32, Int64
 
 from kgjax.data.graph import Slot, Triples
+from kgjax.data.keys import pair_keys
+
+
+def expand_spans(
+    start: Int64[np.ndarray, " spans"], stop: Int64[np.ndarray, " spans"]
+) -> tuple[Int64[np.ndarray, " places"], Int64[np.ndarray, " places"]]:
+    """Every place in every span: the span's index, and the place."""
+    counts = stop - start
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) + (stop - np.cumsum(counts))[rows]
 
 
 class AnswerIndex:
@@ -25,7 +35,7 @@ class AnswerIndex:
 
     def _keys(self, triples: Triples) -> Int64[np.ndarray, " triples"]:
         first, second = (triples[:, slot] for slot in Slot if slot != self.slot)
-        return first.astype(np.int64) << 32 | second
+        return pair_keys(first, second)
 
     def spans(self, triples: Triples) -> Int64[np.ndarray, "triples 2"]:
         """Where each triple's query has its answers in `answers`, as start and stop."""
@@ -41,10 +51,8 @@ class AnswerIndex:
         self, triples: Triples
     ) -> tuple[Int64[np.ndarray, " pairs"], Int32[np.ndarray, " pairs"]]:
         """Every known answer of every triple's query, as the triple's row and the answer."""
-        start, stop = self.spans(triples).T
-        counts = stop - start
-        rows = np.repeat(np.arange(len(triples)), counts)
-        return rows, self.answers[np.arange(len(rows)) + (stop - np.cumsum(counts))[rows]]
+        rows, places = expand_spans(*self.spans(triples).T)
+        return rows, self.answers[places]
 
     def contains(self, triples: Triples) -> np.ndarray:
         """Whether each triple is a fact."""

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import safetensors
-import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float, PyTree
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
 
 from kgjax.data.graph import PARTS, KnowledgeGraph
 from kgjax.data.vocabulary import Vocabulary
@@ -38,18 +38,10 @@ def write_model(folder: Path, model: SavedModel) -> None:
     partial, previous = (folder.with_name(f".{folder.name}.{tag}") for tag in ("partial", "old"))
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    graph = model.graph
     fitted = {"thresholds": model.thresholds, "calibration": model.calibration}
-    arrays = {
-        "weights": flatten_dict(model.weights, sep="/"),
-        "facts": {part: getattr(graph, part) for part in PARTS},
-        "fitted": {name: array for name, array in fitted.items() if array is not None},
-    }
-    for name, named in arrays.items():
-        contiguous = {key: np.ascontiguousarray(array) for key, array in named.items()}
-        (partial / f"{name}.safetensors").write_bytes(safetensors.numpy.save(contiguous))
-    _write_labels(partial / "entities.parquet", graph.entities, graph.entity_types)
-    _write_labels(partial / "relations.parquet", graph.relations, None)
+    _write_arrays(partial / "weights.safetensors", flatten_dict(model.weights, sep="/"))
+    _write_arrays(partial / "fitted.safetensors", fitted)
+    _write_graph(partial, model.graph)
     write_json(partial / _MANIFEST, {"kgjax_format": FORMAT_VERSION, "config": model.config})
 
     if folder.exists():
@@ -68,22 +60,41 @@ def read_model(path: str | os.PathLike) -> SavedModel:
         unfinished = (folder / "checkpoints").exists()
         advice = "Run its train command again to finish it." if unfinished else "Train one first."
         raise KgjaxError(f"{path} holds no trained model. {advice}")
-    manifest = read_versioned_json(folder / _MANIFEST)
+    config = read_versioned_json(folder / _MANIFEST)["config"]
     try:
-        weights, facts, fitted = (
-            safetensors.numpy.load_file(folder / f"{name}.safetensors")
-            for name in ("weights", "facts", "fitted")
+        weights, fitted = (
+            load_file(folder / f"{name}.safetensors") for name in ("weights", "fitted")
         )
-        entities, types = _read_labels(folder / "entities.parquet", "entity")
-        relations, _ = _read_labels(folder / "relations.parquet", "relation")
-    except (OSError, safetensors.SafetensorError, pa.ArrowException) as error:
+        graph = _read_graph(folder, config["data"]["name"])
+    except (OSError, SafetensorError, pa.ArrowException) as error:
         raise KgjaxError(f"The model in {folder} is incomplete or damaged: {error}") from None
-    config = manifest["config"]
-    graph = KnowledgeGraph(
-        entities, relations, entity_types=types, name=config["data"]["name"], **facts
-    )
     weights = unflatten_dict(weights, sep="/")
     return SavedModel(config, weights, graph, fitted.get("thresholds"), fitted.get("calibration"))
+
+
+def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    present = {name: array for name, array in arrays.items() if array is not None}
+    path.write_bytes(save({name: np.asarray(array, order="C") for name, array in present.items()}))
+
+
+def _write_graph(folder: Path, graph: KnowledgeGraph) -> None:
+    folder.mkdir(exist_ok=True)
+    _write_arrays(folder / "facts.safetensors", {part: getattr(graph, part) for part in PARTS})
+    _write_labels(folder / "entities.parquet", graph.entities, graph.entity_types)
+    _write_labels(folder / "relations.parquet", graph.relations, None)
+    if graph.inductive:
+        _write_graph(folder / "inductive", graph.inductive)
+
+
+def _read_graph(folder: Path, name: str) -> KnowledgeGraph:
+    entities, types = _read_labels(folder / "entities.parquet", "entity")
+    relations, _ = _read_labels(folder / "relations.parquet", "relation")
+    second = folder / "inductive"
+    inductive = _read_graph(second, second.name) if second.exists() else None
+    facts = load_file(folder / "facts.safetensors")
+    return KnowledgeGraph(
+        entities, relations, entity_types=types, name=name, inductive=inductive, **facts
+    )
 
 
 def _write_labels(path: Path, vocabulary: Vocabulary, types: tuple | None) -> None:

@@ -24,7 +24,7 @@ PUBLISHED = {
 }
 
 
-@pytest.mark.parametrize("name", benchmarks.BENCHMARKS)
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_published_counts(benchmark_folder, name):
     benchmark_folder(name)
     graph = load_data(name)
@@ -32,6 +32,15 @@ def test_published_counts(benchmark_folder, name):
     assert (graph.num_entities, graph.num_relations, *sizes) == PUBLISHED[name]
     if name in (unseen := {"fb15k237": 28, "wn18rr": 210}):
         assert audit_split(graph, "test")["with_unseen_entity"] == unseen[name]
+
+
+def test_an_inductive_split_has_its_published_counts(benchmark_folder):
+    graph = load_data(benchmark_folder("fb15k237-v1"))
+    assert (graph.num_entities, graph.num_relations, len(graph.train)) == (1_594, 180, 4_245)
+    new = graph.inductive
+    assert (new.num_entities, len(new.train), len(new.test)) == (1_093, 1_993, 205)
+    assert len(set(new.train[:, 1])) == 142
+    assert new.relations is graph.relations
 
 
 def test_every_download_has_a_digest():
@@ -73,13 +82,15 @@ def publish(tmp_path, monkeypatch):
     server.server_close()
 
 
-@pytest.mark.parametrize("name", ["codex-s", "umls", "wn18", "wn18rr"])
+@pytest.mark.parametrize("name", ["codex-s", "umls", "wn18", "wn18rr", "wn18rr-v1"])
 def test_a_benchmark_is_downloaded_once(publish, facts, name):
     root = publish(name)
     graph = load_data(name)
     assert graph.name == name
     for part in PARTS if name == "codex-s" else SPLITS:
         assert facts(graph, part) == [("a", "r", part)]
+    if name == "wn18rr-v1":
+        assert facts(graph.inductive, "test") == [("a", "r", "inductive/test")]
     shutil.rmtree(root)
     assert load_data(name).fingerprint() == graph.fingerprint()
 

@@ -21,7 +21,7 @@ class PrefersLowIds:
 
 def report(graph, **options):
     evaluator, scorer = Evaluator(graph, **options), PrefersLowIds(graph)
-    return evaluator.report(scorer, ["test"], evaluator.fit_thresholds(scorer))
+    return evaluator.report(scorer, "test", evaluator.fit_thresholds(scorer))
 
 
 def test_validation_facts_are_filtered(make_graph):

@@ -24,11 +24,15 @@ def rank_tails(scores, triples, facts, **options):
 
 
 def test_ties_share_the_mean_rank():
-    assert rank_tails(np.zeros((1, 11)), [[0, 0, 3]], [[0, 0, 3]]) == ([6], [6])
+    assert rank_tails(np.zeros((1, 11)), [[0, 0, 3]], [[0, 0, 3]]) == ([6], [6], [10])
 
 
 def test_a_known_fact_is_no_rival():
-    assert rank_tails([[0, 2, 1]], [[0, 0, 2]], [[0, 0, 1], [0, 0, 1], [0, 0, 2]]) == ([2], [1])
+    assert rank_tails([[0, 2, 1]], [[0, 0, 2]], [[0, 0, 1], [0, 0, 1], [0, 0, 2]]) == (
+        [2],
+        [1],
+        [1],
+    )
 
 
 @pytest.mark.parametrize("broken", [np.nan, np.inf, -np.inf])
@@ -43,10 +47,21 @@ def test_ranks_equal_scipys(seed, tile_size):
     scores = rng.integers(4, size=(20, 20))
     facts = rng.integers([20, 2, 20], size=(150, 3))
     ranks = rank_tails(scores, facts[:20], facts, tile_size=tile_size)
-    for (head, relation, tail), raw, filtered in zip(facts[:20], *ranks, strict=True):
+    for (head, relation, tail), raw, filtered in zip(facts[:20], *ranks[:2], strict=True):
         assert raw == rankdata(-scores[head])[tail]
         others = facts[(facts[:, 0] == head) & (facts[:, 1] == relation) & (facts[:, 2] != tail), 2]
         assert filtered == rankdata(np.where(np.isin(range(20), others), 9, -scores[head]))[tail]
+
+
+def test_sampled_metrics_are_the_mean_of_real_draws():
+    rng = np.random.default_rng(0)
+    ranks = ranking.Ranks(
+        np.zeros(3), np.array([1.0, 30.0, 200.0]), np.array([900.0, 500.0, 999.0])
+    )
+    rivals = rng.integers(ranks.rivals[:, None], size=(20_000, 3, 50))
+    drawn = 1 + (rivals < ranks.filtered[:, None] - 1).sum(-1).ravel()
+    expected = ranking.rank_metrics(drawn) | {"queries": 3}
+    assert ranking.sampled_rank_metrics(ranks) == pytest.approx(expected, rel=0.01)
 
 
 def test_the_plain_count_gives_two_for_a_win_and_one_for_a_tie():

@@ -73,6 +73,7 @@ def test_score_reads_what_predict_writes(workdir, tmp_path):
         (["train", "--workdir={new}", "--data=world", "--config.dim=3"], "model.dim"),
         (["predict", "--workdir={new}", "--head=a", "--tail=b"], "holds no trained model"),
         (["predict", "--workdir={run}", "--head=Hondurass", "--relation=script"], "'Honduras'"),
+        (["explain", "--workdir={run}", "--head=a", "--relation=r", "--tail=b"], "nbfnet does"),
         (["score", "--workdir={run}", "--triples=x", "--output={new}/a/b.tsv"], "no folder"),
     ],
 )
@@ -81,6 +82,24 @@ def test_a_mistake_is_one_line_and_status_2(workdir, tmp_path, arguments, messag
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_nbfnet_predicts_and_explains_on_a_graph_of_new_entities(tmp_path):
+    for name in ("old", "new"):
+        family = "{0}{1}a,parent,{0}{1}b\n{0}{1}b,parent,{0}{1}c\n"
+        facts = family + "{0}{1}a,grandparent,{0}{1}c\n" * (name == "old")
+        (tmp_path / f"{name}.csv").write_text("".join(facts.format(name, i) for i in range(40)))
+    workdir, new = f"--workdir={tmp_path / 'run'}", f"--data={tmp_path / 'new.csv'}"
+    small = [
+        "--config.model.num_layers=2",
+        "--config.train.batch_size=4",
+        "--config.train.epochs=8",
+    ]
+    table(kgjax("train", "--config=nbfnet", f"--data={tmp_path / 'old.csv'}", workdir, *small))
+    query = [workdir, new, "--head=new7a", "--relation=grandparent"]
+    assert table(kgjax("predict", *query))["tail"][0] == "new7c"
+    paths = table(kgjax("explain", *query, "--tail=new7c"))
+    assert paths["path"].tolist() == ["new7a -[parent]-> new7b -[parent]-> new7c"]
 
 
 def test_help_lists_the_flags_without_loading_jax():

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import kgjax
-from kgjax.config import config_names
 from kgjax.data import Slot
 from kgjax.evaluation import Evaluator
 from kgjax.methods.embedding import EmbeddingStage
+from kgjax.models import EMBEDDING_MODELS
 from kgjax.ops.rows import NO_ROW
 
 SMALL = {"model.dim": 8, "model.init_scale": 0.3, "train.batch_size": 64}
@@ -163,7 +163,7 @@ def test_a_sampled_step_needs_no_memory_that_grows_with_the_table(random_graph, 
     assert scratch_bytes(5_000_000) == scratch_bytes(50_000)
 
 
-@pytest.mark.parametrize("name", [*config_names(), "transe_mtp:wn18"])
+@pytest.mark.parametrize("name", [*EMBEDDING_MODELS, "transe_mtp:wn18"])
 def test_steps_export_for_accelerators_without_callbacks(random_graph, name):
     stage = build(random_graph(), name)
     arguments = jax.eval_shape(stage.init, jax.random.key(0)), stage.batch(0, 0).arrays, 0, 1

@@ -8,29 +8,31 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba.extending
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
 kernel: Any = functools.partial(numba.njit, nogil=True, cache=True, error_model="numpy")
+# For a kernel that allocates nothing. Counting references to arrays can cost more than its work.
+uncounted: Any = functools.partial(kernel, _nrt=False)
 inlined: Any = functools.partial(kernel, inline="always")
 intrinsic: Any = numba.extending.intrinsic
 
+_CACHE_LINE = 64
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 # Numba's own pools spin while idle, which starves XLA's threads. These sleep.
 _THREADS = ThreadPoolExecutor(CORES, thread_name_prefix="kgjax-kernel")
 
 
-def in_parallel(work: Callable[..., None], size: int, grain: int, *arguments: Any) -> None:
+def in_parallel(work: Callable, size: int, grain: int, *arguments: Any) -> list:
     """Calls `work(start, stop, *arguments)` on parts of `range(size)` cut at multiples of grain."""
     grains = -(-size // grain)
     parts = max(1, min(CORES, grains))
     cuts = [min(size, grains * part // parts * grain) for part in range(parts + 1)]
     first, *others = itertools.pairwise(cuts)
     pending = [_THREADS.submit(work, *span, *arguments) for span in others]
-    work(*first, *arguments)
-    for future in pending:
-        future.result()
+    return [work(*first, *arguments), *(future.result() for future in pending)]
 
 
 @intrinsic(prefer_literal=True)
@@ -56,3 +58,12 @@ def prefetch(_typing_context: Any, address: Any) -> Any:
         builder.call(function, [pointer, read, keep_close, data])
 
     return types.void(address), generate
+
+
+@inlined
+def prefetch_row(table: np.ndarray, row: int) -> None:
+    """Starts loading a row of a matrix, if it has that row."""
+    if row < len(table):
+        first = table.ctypes.data + row * table.strides[0]
+        for offset in range(0, table.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
+            prefetch(first + offset)

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float32, Int32
 
-from kgjax.ops.cpu.machine import in_parallel, kernel
+from kgjax.ops.cpu.machine import in_parallel, uncounted
 
 Scores = Float32[np.ndarray, "queries candidates"]
 Counts = Int32[np.ndarray, " queries"]
@@ -14,7 +14,7 @@ def count_wins(scores: Scores, answers: Counts, wins: Counts, finite: Flags) -> 
     in_parallel(_count_wins, len(scores), 16, scores, answers, wins, finite)
 
 
-@kernel
+@uncounted
 def _count_wins(
     start: int, stop: int, scores: Scores, answers: Counts, wins: Counts, finite: Flags
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float32, Int32
 
-from kgjax.ops.cpu.machine import kernel
+from kgjax.ops.cpu.machine import uncounted
 
 Ids = Int32[np.ndarray, " ids"]
 Rows = Float32[np.ndarray, "ids width"]
@@ -21,7 +21,7 @@ def sum_duplicates(*arrays: np.ndarray) -> None:
     distinct[count:], sums[count:] = NO_ROW, 0
 
 
-@kernel
+@uncounted
 def _add(ids: Ids, values: Rows, places: Ids, count: int, distinct: Ids, sums: Rows) -> int:
     """Adds values to their ids' sums. `places` is a hash table of positions in `distinct`."""
     mask = len(places) - 1
@@ -41,7 +41,7 @@ def _add(ids: Ids, values: Rows, places: Ids, count: int, distinct: Ids, sums: R
     return count
 
 
-@kernel
+@uncounted
 def set_rows(table: Float32[np.ndarray, "rows width"], ids: Ids, rows: Rows) -> None:
     for row, key in enumerate(ids):
         if key < len(table):

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int8, Int32, Int64
 
-from kgjax.ops.cpu.machine import inlined, kernel, prefetch
+from kgjax.ops.cpu.machine import inlined, prefetch, uncounted
 from kgjax.ops.cpu.rows import NO_ROW
 
 Answers = Int32[np.ndarray, " facts"]
@@ -22,7 +22,7 @@ def _nth_missing(known: Answers, n: int) -> int:
     return n + low
 
 
-@kernel
+@uncounted
 def pick_slots(
     positions: Int64[np.ndarray, " examples"],
     relations: Int32[np.ndarray, " triples"],
@@ -40,7 +40,7 @@ def pick_slots(
             out[example, term] = int(uniform >= chances[0]) + int(uniform >= chances[1])
 
 
-@kernel
+@uncounted
 def draw_unknown(
     positions: Int64[np.ndarray, " examples"],
     slots: Int8[np.ndarray, "examples terms"],
@@ -65,7 +65,7 @@ def draw_unknown(
                 out[example, term, draw] = _nth_missing(known, n) if free else NO_ROW
 
 
-@kernel
+@uncounted
 def mark_unknown(
     spans: Int32[np.ndarray, "steps batch 2"],
     answers: Answers,

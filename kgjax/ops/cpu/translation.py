@@ -10,7 +10,7 @@ import math
 import numpy as np
 from jaxtyping import Float32, Int8, Int32
 
-from kgjax.ops.cpu.machine import inlined, kernel, prefetch
+from kgjax.ops.cpu.machine import inlined, kernel, prefetch_row
 from kgjax.ops.cpu.rows import NO_ROW
 
 Table = Float32[np.ndarray, "rows width"]
@@ -18,15 +18,6 @@ Vector = Float32[np.ndarray, " width"]
 
 _REORDER = {"reassoc", "contract"}
 _LOOKAHEAD = 4
-_CACHE_LINE = 64
-
-
-@inlined
-def _prefetch_row(table: Table, row: int) -> None:
-    if row < len(table):
-        first = table.ctypes.data + row * table.strides[0]
-        for offset in range(0, table.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
-            prefetch(first + offset)
 
 
 @inlined
@@ -123,11 +114,11 @@ def margin_sgd_steps(
         size, loss = 0, 0.0
         for example in range(batch):
             soon = min(example + _LOOKAHEAD, batch - 1)
-            _prefetch_row(entities, triples[step, soon, 0])
-            _prefetch_row(entities, triples[step, soon, 2])
+            prefetch_row(entities, triples[step, soon, 0])
+            prefetch_row(entities, triples[step, soon, 2])
             for term in range(terms):
                 if slots[step, soon, term] != 1:
-                    _prefetch_row(entities, replacements[step, soon, term, 0])
+                    prefetch_row(entities, replacements[step, soon, term, 0])
 
             head, relation, tail = triples[step, example]
             if head == NO_ROW:

@@ -1,0 +1,80 @@
+"""A user's labels to a model's ids, and back."""
+
+import os
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Shaped
+
+from kgjax.data import KnowledgeGraph, Slot, Triples, read_queries
+from kgjax.errors import KgjaxError
+
+Table: TypeAlias = str | os.PathLike | pd.DataFrame
+Texts = Shaped[np.ndarray, " triples"]
+
+COLUMNS = [slot.name.lower() for slot in Slot]
+
+# Looking for close spellings is slow.
+_MOST_SUGGESTIONS = 20
+
+
+def triple_ids(table: pd.DataFrame, graph: KnowledgeGraph) -> Triples:
+    """The ids of a table of labels or display names, with -1 for those that are unknown."""
+    return np.stack([graph.vocabulary(slot).ids(table[COLUMNS[slot]]) for slot in Slot], axis=1)
+
+
+def query_ids(
+    given: tuple[str | None, ...], queries: Table | None, graph: KnowledgeGraph
+) -> Triples:
+    """The ids of one query or a table of them, with -1 in each one's open slot."""
+    if len(Slot) - given.count(None) != (2 if queries is None else 0):
+        raise KgjaxError("Give two of head, relation and tail, or else queries.")
+    if queries is None:
+        ids = [-1 if text is None else graph.vocabulary(s).id(text) for s, text in enumerate(given)]
+        return np.array([ids], np.int32)
+    table = read_queries(queries)
+    asked, is_open = triple_ids(table, graph), (table == "").to_numpy()
+    if len(unknown := np.argwhere((asked < 0) & ~is_open)):
+        row, slot = unknown[0]
+        raise KgjaxError(
+            f"Query {row + 1}: {graph.vocabulary(slot).why_unknown(table.iat[row, slot])}"
+        )
+    return np.where(is_open, -1, asked)
+
+
+def label_columns(triples: Triples, graph: KnowledgeGraph) -> dict[str, Texts]:
+    """The triples' labels, each followed by its display name where the graph has names."""
+    columns = {}
+    for slot, column in enumerate(COLUMNS):
+        vocabulary = graph.vocabulary(slot)
+        columns[column] = vocabulary.labels[triples[:, slot]]
+        if vocabulary.names is not None:
+            columns[f"{column}_name"] = vocabulary.names[triples[:, slot]]
+    return columns
+
+
+def reasons(table: pd.DataFrame, ids: Triples, graph: KnowledgeGraph) -> Texts:
+    """Why each row's first unknown label has no id."""
+    detailed: dict[tuple[str, str], str] = {}
+    notes = np.empty(len(ids), object)
+    for row, (texts, slot) in enumerate(zip(table.to_numpy(), ids.argmin(axis=1), strict=True)):
+        vocabulary = graph.vocabulary(slot)
+        kind, text = key = vocabulary.kind, texts[slot]
+        if len(detailed) < _MOST_SUGGESTIONS and key not in detailed:
+            detailed[key] = vocabulary.why_unknown(text)
+        notes[row] = detailed.get(key, f"Unknown or ambiguous {kind} {text!r}.")
+    return notes
+
+
+def translate(other: KnowledgeGraph, part: str, graph: KnowledgeGraph) -> Triples:
+    """A part of another graph in this graph's ids."""
+    triples = getattr(other, part).copy()
+    for slot in Slot:
+        texts, vocabulary = other.vocabulary(slot).labels, graph.vocabulary(slot)
+        ids = vocabulary.ids(texts)[triples[:, slot]]
+        if (ids < 0).any():
+            reason = vocabulary.why_unknown(texts[triples[ids.argmin(), slot]])
+            raise KgjaxError(f"The model can only rank what it was trained with. {reason}")
+        triples[:, slot] = ids
+    return triples

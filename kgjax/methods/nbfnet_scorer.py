@@ -1,0 +1,141 @@
+"""NBFNet at work on one graph."""
+
+import functools
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+from ml_collections import ConfigDict
+
+from kgjax.config import choose
+from kgjax.data import KnowledgeGraph, Slot, Triples
+from kgjax.models.nbfnet import Logits, NBFNet
+from kgjax.ops.cones import Cones, ConeWalker, Queries
+from kgjax.ops.fact_graph import FactGraph, invert
+from kgjax.ops.paths import Path, best_paths
+from kgjax.ops.plans import Plan, Planner, Request
+from kgjax.ops.tiles import next_power_of_two
+
+_MOST_QUERIES = {"ranking": 64, "scoring": 256}
+# On a CPU, parts larger than this are slower: each call pays for touching fresh memory.
+_CPU_TRAINING_BYTES, _CPU_FORWARD_BYTES = 2**30, 2**29
+# The vectors that a row holds: through the backward pass, or only while its layer is at work.
+_TRAINING_VECTORS, _FORWARD_VECTORS = 12, 4
+
+
+class Propagation:
+    """A model, the graph that its messages run over, and the plans that suit the two."""
+
+    def __init__(self, config: ConfigDict, graph: KnowledgeGraph):
+        fields = config.model.to_dict()
+        self._form, self._gigabytes = fields.pop("propagation"), fields.pop("memory_gb")
+        choose("model.propagation", self._form, dict.fromkeys(["auto", "cone", "dense"]))
+        choose("model.message", fields["message"], dict.fromkeys(["distmult", "transe"]))
+        choose("model.aggregator", fields["aggregator"], dict.fromkeys(["pna", "sum", "max"]))
+        self.model = NBFNet(graph.num_relations, **fields)
+        self.facts = FactGraph(graph.train, graph.num_entities, graph.num_relations)
+        self._train = graph.train
+        self.inference_planner = functools.cache(self._inference_planner)
+
+    def walker(self) -> ConeWalker:
+        model = self.model
+        return ConeWalker(model.num_layers, 2 * model.num_relations * model.dependent)
+
+    def planner(self, samples: list[Request], *, training: bool) -> Planner:
+        device_bytes = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+        cpu_bytes = _CPU_TRAINING_BYTES if training else _CPU_FORWARD_BYTES
+        budget = self._gigabytes * 2**30 or (device_bytes / 2 if device_bytes else cpu_bytes)
+        vectors = _TRAINING_VECTORS if training else _FORWARD_VECTORS
+        # Without a CPU kernel, XLA may hold a layer's messages; the reference holds them all.
+        has_kernel = jax.default_backend() == "cpu" and jax.device_count() == 1
+        edge_vectors = (0.3 if has_kernel else 1) if self.model.fused else vectors
+        most_rows = int(budget / (4 * self.model.dim * vectors))
+        return Planner(self.walker(), samples, self._form, most_rows, edge_vectors / vectors)
+
+    def _inference_planner(self, size: int, task: str) -> Planner:
+        drawn = self._train[np.random.default_rng(0).integers(len(self._train), size=(4, size))]
+        drawn[:, ::2] = invert(drawn[:, ::2], self.model.num_relations)
+        samples = [(self.facts.whole, _as_queries(triples, task)) for triples in drawn]
+        return self.planner(samples, training=False)
+
+
+def part_logits(
+    model: NBFNet, weights: PyTree, graph: jraph.GraphsTuple | None, part: Queries | Cones
+) -> Logits:
+    if isinstance(part, Cones):
+        return model.apply({"params": weights}, part, method="on_cones")  # type: ignore
+    return model.apply({"params": weights}, graph, part)  # type: ignore
+
+
+class NBFNetScorer:
+    """Messages run over the graph's training facts."""
+
+    def __init__(self, propagation: Propagation, weights: PyTree):
+        self._propagation, self._weights, self._model = propagation, weights, propagation.model
+
+    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
+        return self._logits(self._orient(triples, slot), "scoring")[:, 0]
+
+    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
+        if slot != Slot.RELATION:
+            return jnp.asarray(self._logits(self._orient(triples, slot), "ranking"))
+        # Each relation is a query of its own.
+        relations = np.arange(self._model.num_relations)
+        every = np.repeat(triples, len(relations), axis=0)
+        every[:, Slot.RELATION] = np.tile(relations, len(triples))
+        return jnp.asarray(self.score(every).reshape(len(triples), -1))
+
+    def paths(self, triple: Triples, top: int) -> list[Path]:
+        """The paths whose edges' weights move the score of one triple most."""
+        propagation = self._propagation
+        walk = propagation.walker().walk(propagation.facts.whole, _as_queries(triple, "scoring"))
+        gradients = _edge_gradients(self._model, self._weights, walk.padded())
+        return best_paths(walk, jax.device_get(gradients), top)
+
+    def _orient(self, triples: Triples, slot: Slot) -> Triples:
+        return invert(triples, self._model.num_relations) if slot == Slot.HEAD else triples
+
+    def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
+        if not len(triples):
+            return np.empty((0, 1), np.float32)
+        rounded = len(triples) if task == "ranking" else next_power_of_two(len(triples))
+        size = math.ceil(rounded / math.ceil(rounded / _MOST_QUERIES[task]))
+        planner, graph = self._propagation.inference_planner(size, task), self._propagation.facts
+        asked = triples * np.array([1, 1, task != "ranking"], np.int32)
+        distinct, places = np.unique(asked, axis=0, return_inverse=True)
+
+        def run(start: int) -> Logits:
+            queries = _as_queries(distinct[start : start + planner.part_size], task)
+            return _run(self._model, self._weights, planner.plan([(graph.whole, queries)]))
+
+        # Looking one part ahead lets the host plan it while the device works on the one before.
+        running = itertools.chain(map(run, range(0, len(distinct), planner.part_size)), [None])
+        parts = [np.asarray(logits) for logits, _ in itertools.pairwise(running)]
+        return np.concatenate(parts)[places.ravel()]
+
+
+def _as_queries(triples: Triples, task: str) -> Queries:
+    heads, relations, tails = triples.T
+    return Queries(heads, relations, None if task == "ranking" else tails[:, None])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _run(model: NBFNet, weights: PyTree, plan: Plan) -> Logits:
+    """The logits of a plan with one part."""
+    graph = jax.tree.map(lambda batches: batches[0], plan.graph)
+    part = jax.tree.map(lambda parts: parts[0, 0], plan.parts)
+    with jax.default_matmul_precision("highest"):
+        return part_logits(model, weights, graph, part)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _edge_gradients(model: NBFNet, weights: PyTree, cones: Cones) -> list[Float[Array, " edges"]]:
+    def score(edge_weights: list[Array]) -> Array:
+        logits = model.apply({"params": weights}, cones, edge_weights, method="on_cones")
+        return logits[0, 0]  # type: ignore
+
+    return jax.grad(score)([jnp.ones(len(block.senders)) for block in cones.blocks])

@@ -1,0 +1,151 @@
+"""Neural Bellman-Ford networks (Zhu et al., 2021): score a tail by the paths from the head."""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax.numpy as jnp
+import jraph
+from jaxtyping import Array, Float
+
+from kgjax.ops import aggregation, updates
+from kgjax.ops.aggregation import Seeds, States
+from kgjax.ops.cones import Cones, Queries
+
+Logits = Float[Array, "queries candidates"]
+QueryVectors = Float[Array, "queries dim"]
+EdgeWeights = Float[Array, " edges"]
+
+
+def _uniform(fan_in: int) -> nn.initializers.Initializer:
+    """PyTorch's default for weights and biases, with which the published settings were found."""
+    unit = nn.initializers.uniform(2.0)
+    return lambda *arguments: (unit(*arguments) - 1) * fan_in**-0.5
+
+
+def _dense(features: int, fan_in: int, name: str | None = None) -> nn.Dense:
+    init = _uniform(fan_in)
+    return nn.Dense(features, kernel_init=init, bias_init=init, name=name)
+
+
+class NBFLayer(nn.Module):
+    """One round of messages over a block. `NBFNet` describes the fields."""
+
+    num_types: int
+    message: str
+    aggregator: str
+    dependent: bool
+    fused: bool
+
+    @nn.compact
+    def __call__(
+        self,
+        block: jraph.GraphsTuple,
+        states: States,
+        queries: QueryVectors,
+        seeds: Seeds,
+        edge_weights: EdgeWeights | None = None,
+    ) -> States:
+        copies, _, dim = states.shape
+        if self.dependent:
+            # Cones have one copy, in which the queries' tables stand one after another.
+            tables = _dense(self.num_types * dim, dim, "relations")(queries)
+            relations = tables.reshape(copies, -1, dim)
+        else:
+            table = self.param("relations", nn.initializers.normal(1.0), (self.num_types, dim))
+            relations = jnp.broadcast_to(table, (copies, *table.shape))
+        inputs = block, states, relations, _boundary_values(queries), seeds
+        multiply = self.message == "distmult"
+        if self.fused and edge_weights is None:
+            own, statistics = aggregation.fused_aggregate(*inputs, multiply=multiply)
+        else:
+            own, statistics = aggregation.aggregate(
+                *inputs, multiply=multiply, edge_weights=edge_weights
+            )
+
+        if self.aggregator == "pna":
+            scalers, summaries = 3, statistics.reshape(-1, 4 * dim)
+        elif self.aggregator == "sum":
+            totals = statistics[:, :, 0] * aggregation.message_counts(block)[:, None]
+            scalers, summaries = 1, totals.reshape(-1, dim)
+        else:
+            scalers, summaries = 1, statistics[:, :, 1].reshape(-1, dim)
+        init = _uniform(dim + scalers * summaries.shape[1])
+        vectors = {"bias": init, "gain": nn.initializers.ones, "shift": nn.initializers.zeros}
+        weights = updates.UpdateWeights(
+            self.param("own", init, (dim, dim)),
+            self.param("summary", init, (scalers, summaries.shape[1], dim)),
+            jnp.stack([self.param(name, start, (dim,)) for name, start in vectors.items()]),
+        )
+        update = updates.fused_update if self.fused else updates.update
+        scales = jnp.tile(block.nodes.scale, copies).astype(own.dtype)
+        return update(weights, own.reshape(-1, dim), summaries, scales).reshape(own.shape)
+
+
+class NBFNet(nn.Module):
+    """No parameter belongs to an entity, so a trained model applies to any graph of its relations.
+
+    Attributes:
+      num_relations: relations of the graph, not counting inverses.
+      dim: the width of a node's state.
+      num_layers: rounds of messages, and so the longest path that counts.
+      message: `distmult` multiplies a state by the edge's relation, and `transe` adds them.
+      aggregator: `pna`, `sum` or `max`.
+      dependent: whether a relation's vector is a linear function of the query's.
+      fused: False takes the reference form, which stores every message.
+    """
+
+    num_relations: int
+    dim: int = 32
+    num_layers: int = 6
+    message: str = "distmult"
+    aggregator: str = "pna"
+    dependent: bool = False
+    fused: bool = True
+
+    def setup(self) -> None:
+        types, width = 2 * self.num_relations, 2 * self.dim
+        self.queries = self.param("queries", nn.initializers.normal(1.0), (types, self.dim))
+        self.layers = [
+            NBFLayer(types, self.message, self.aggregator, self.dependent, self.fused)
+            for _ in range(self.num_layers)
+        ]
+        self.hidden = _dense(width, width)
+        self.output = self.param("output", _uniform(width), (width,))
+        self.offset = self.param("offset", _uniform(width), ())
+
+    def __call__(self, graph: jraph.GraphsTuple, queries: Queries) -> Logits:
+        """The dense form: every query updates every node of a `FactGraph`'s block."""
+        vectors, count = self.queries[queries.relations], len(queries.heads)
+        is_head = jnp.arange(len(graph.nodes.spans)) == queries.heads[:, None]
+        seeds = jnp.where(is_head, 1 + jnp.arange(count)[:, None], 0).astype(jnp.int32)
+        states = _boundary_values(vectors)[seeds]
+        for layer in self.layers:
+            states = layer(graph, states, vectors, seeds)
+        if queries.candidates is not None:
+            states = jnp.take_along_axis(states, queries.candidates[..., None], axis=1)
+        return self._score(states, jnp.broadcast_to(vectors[:, None], states.shape))
+
+    def on_cones(self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None) -> Logits:
+        """The same logits from only the rows that matter. Weights scale each block's messages."""
+        vectors = self.queries[cones.relations]
+        states = _boundary_values(vectors)[None]
+        weights: Sequence[EdgeWeights | None] = edge_weights or [None] * self.num_layers
+        for layer, block, seeds, own in zip(
+            self.layers, cones.blocks, cones.seeds, weights, strict=True
+        ):
+            states = layer(block, states, vectors, seeds[None], own)
+        return self._score(states[0, cones.scored_rows], vectors[cones.scored_queries])[
+            cones.outputs
+        ]
+
+    def _score(
+        self, states: Float[Array, "*rows dim"], queries: Float[Array, "*rows dim"]
+    ) -> Float[Array, "*rows"]:
+        hidden = nn.relu(self.hidden(jnp.concatenate([states, queries], axis=-1)))
+        # A matrix-vector product would round the last rows differently, and break their ties.
+        return (hidden * self.output).sum(-1) + self.offset
+
+
+def _boundary_values(queries: QueryVectors) -> Float[Array, "sources dim"]:
+    """Zero, which every node but the head starts with, and then each query's vector."""
+    return jnp.pad(queries, [(1, 0), (0, 0)])

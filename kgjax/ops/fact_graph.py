@@ -1,0 +1,63 @@
+"""A graph's facts and their inverses as edges that carry messages."""
+
+import jraph
+import numpy as np
+from jaxtyping import Int
+
+from kgjax.data.graph import Slot, Triples, check_ids
+from kgjax.data.keys import pair_keys
+from kgjax.ops.aggregation import BlockRows
+from kgjax.ops.answers import expand_spans
+
+
+def invert(triples: Triples, num_relations: int) -> Triples:
+    """(t, r', h) for each (h, r, t), where r and r + num_relations are each other's inverses."""
+    inverses = triples[..., ::-1].copy()
+    inverses[..., Slot.RELATION] = (inverses[..., Slot.RELATION] + num_relations) % (
+        2 * num_relations
+    )
+    return inverses
+
+
+class FactGraph:
+    """Makes blocks over all entities. Their arrays stay on the host and keep one shape.
+
+    Attributes:
+      whole: the block with every edge.
+    """
+
+    def __init__(self, facts: Triples, num_entities: int, num_relations: int):
+        facts = check_ids(facts, num_entities, num_relations)
+        self.num_entities, self.num_relations = num_entities, num_relations
+        edges = np.concatenate([facts, invert(facts, num_relations)])
+        pairs = pair_keys(edges[:, Slot.TAIL], edges[:, Slot.HEAD])
+        order = np.argsort(pairs, kind="stable")
+        self._pairs, self._edges = pairs[order], np.ascontiguousarray(edges[order].T)
+        self.whole = self._block(self._edges)
+
+    def without(self, triples: Triples, *, any_relation: bool = False) -> jraph.GraphsTuple:
+        """The block less these triples and their inverses, or less every edge on their pairs."""
+        doomed = np.concatenate([triples, invert(triples, self.num_relations)])
+        pairs = pair_keys(doomed[:, Slot.TAIL], doomed[:, Slot.HEAD])
+        rows, places = expand_spans(
+            *(self._pairs.searchsorted(pairs, side) for side in ("left", "right"))
+        )
+        if not any_relation:
+            places = places[self._edges[Slot.RELATION, places] == doomed[rows, Slot.RELATION]]
+        kept = np.ones(len(self._pairs), bool)
+        kept[places] = False
+        return self._block(np.stack([column[kept] for column in self._edges]))
+
+    def _block(self, edges: Int[np.ndarray, "3 edges"]) -> jraph.GraphsTuple:
+        size, count = self.num_entities, edges.shape[1]
+        degrees = np.bincount(edges[Slot.TAIL], minlength=size)
+        stops, logs = np.cumsum(degrees), np.log1p(degrees)
+        rows = BlockRows(
+            previous=np.arange(size, dtype=np.int32),
+            spans=np.stack([stops - degrees, stops], axis=1).astype(np.int32),
+            scale=(logs / (logs.mean() or 1)).astype(np.float32),
+        )
+        padding = np.tile(np.array([[0], [0], [size]], np.int32), len(self._pairs) - count)
+        senders, types, receivers = np.concatenate([edges, padding], axis=1)
+        n_node, n_edge = np.array([[size], [count]], np.int32)
+        return jraph.GraphsTuple(rows, types, receivers, senders, None, n_node, n_edge)

@@ -1,0 +1,97 @@
+"""An NBFNet layer's new states: a linear map, LayerNorm, ReLU and a shortcut."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from kgjax.ops.bridge import kernel_or_plain
+from kgjax.ops.cpu import updates as kernels
+from kgjax.ops.cpu.lanes import WIDTH
+
+States = Float[Array, "rows dim"]
+Summaries = Float[Array, "rows summary"]
+Scales = Float[Array, " rows"]
+
+
+class UpdateWeights(NamedTuple):
+    own: Float[Array, "dim dim"]
+    # One map, or PNA's three: for the summary, it times the scale, and it over the scale.
+    summary: Float[Array, "scalers summary dim"]
+    # The linear map's bias, then LayerNorm's gain and shift.
+    vectors: Float[Array, "3 dim"]
+
+
+def update(weights: UpdateWeights, own: States, summaries: Summaries, scales: Scales) -> States:
+    """The reference: own + relu(LayerNorm(a linear map of own and the scaled summaries))."""
+    return _with_mapped(scales, own, summaries, *weights)[0]
+
+
+def fused_update(
+    weights: UpdateWeights, own: States, summaries: Summaries, scales: Scales
+) -> States:
+    """`update`, through a CPU kernel for PNA at the published width."""
+    is_published = weights.summary.shape == (3, 4 * WIDTH, WIDTH)
+    return (_fused if is_published else update)(weights, own, summaries, scales)
+
+
+def _with_mapped(
+    scales: Scales, own: States, summaries: Summaries, own_map: Array, maps: Array, vectors: Array
+) -> tuple[States, States]:
+    bias, gain, shift = vectors
+    # Scaling after the linear map spares building the scaled summaries.
+    terms = jnp.split(summaries @ jnp.concatenate(maps, axis=1), len(maps), axis=1)
+    scalers: list[Any] = [1, scales[:, None], 1 / jnp.maximum(scales[:, None], kernels.LEAST_SCALE)]
+    mapped = own @ own_map + bias
+    for term, scaler in zip(terms, scalers, strict=False):
+        mapped += term * scaler
+    centred = mapped - mapped.mean(-1, keepdims=True)
+    standard = centred * jax.lax.rsqrt(
+        jnp.square(centred).mean(-1, keepdims=True) + kernels.EPSILON
+    )
+    return own + jax.nn.relu(standard * gain + shift), mapped
+
+
+def _joined(weights: UpdateWeights) -> tuple[Array, Array]:
+    """The kernel's form, in which the own state is the first of the features."""
+    own = jnp.pad(weights.own[None], [(0, 2), (0, 0), (0, 0)])
+    return jnp.concatenate([own, weights.summary], axis=1), weights.vectors
+
+
+def _parted(maps: Array, vectors: Array) -> UpdateWeights:
+    return UpdateWeights(maps[0, :WIDTH], maps[:, WIDTH:], vectors)
+
+
+def _plain(
+    scales: Scales, own: States, summaries: Summaries, *joined: Array
+) -> tuple[States, States]:
+    return _with_mapped(scales, own, summaries, *_parted(*joined))
+
+
+def _plain_backward(scales: Scales, *rest: Array) -> tuple[Array, ...]:
+    *operands, _mapped, by_updated = rest
+    return jax.vjp(lambda *operands: _plain(scales, *operands)[0], *operands)[1](by_updated)
+
+
+def _forward(
+    weights: UpdateWeights, own: States, summaries: Summaries, scales: Scales
+) -> tuple[States, tuple]:
+    operands = scales, own, summaries, *_joined(weights)
+    updated, mapped = kernel_or_plain(kernels.forward, _plain, *operands)
+    return updated, (*operands, mapped)
+
+
+def _backward(saved: tuple, by_updated: States) -> tuple:
+    by_own, by_summaries, *by_weights = kernel_or_plain(
+        kernels.backward, _plain_backward, *saved, by_updated
+    )
+    return _parted(*by_weights), by_own, by_summaries, None
+
+
+@jax.custom_vjp
+def _fused(weights: UpdateWeights, own: States, summaries: Summaries, scales: Scales) -> States:
+    return _forward(weights, own, summaries, scales)[0]
+
+
+_fused.defvjp(_forward, _backward)

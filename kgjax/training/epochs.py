@@ -1,0 +1,53 @@
+"""Which examples each step takes."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+
+class Draw(NamedTuple):
+    """The examples of some consecutive steps of one epoch, padded to one shape."""
+
+    steps: range
+    epoch: int
+    positions: Int[np.ndarray, "steps batch"]
+    is_padding: Bool[np.ndarray, "steps batch"]
+    # For whatever else these steps draw.
+    rng: np.random.Generator
+
+
+class Epochs:
+    """Visits each example once an epoch, in an order that depends on the seed and the epoch.
+
+    >>> draw = Epochs(num_examples=5, batch_size=2, most_steps=2).draw(seed=0, step=5)
+    >>> draw.steps, draw.epoch, draw.is_padding.tolist()
+    (range(5, 6), 1, [[False, True], [True, True]])
+    """
+
+    def __init__(self, num_examples: int, batch_size: int, most_steps: int):
+        self.num_examples, self.batch_size = num_examples, min(batch_size, num_examples)
+        self.steps_per_epoch = math.ceil(num_examples / self.batch_size)
+        draws = math.ceil(self.steps_per_epoch / max(1, most_steps))
+        self._steps_per_draw = math.ceil(self.steps_per_epoch / draws)
+        self._order = functools.lru_cache(1)(self._shuffle)
+
+    def draw(self, seed: int, step: int) -> Draw:
+        """The draw that holds `step`."""
+        epoch, offset = divmod(step, self.steps_per_epoch)
+        first = offset - offset % self._steps_per_draw
+        stop = min(first + self._steps_per_draw, self.steps_per_epoch)
+        examples = self._order(seed, epoch)[first * self.batch_size : stop * self.batch_size]
+        size, shape = self._steps_per_draw * self.batch_size, (-1, self.batch_size)
+        return Draw(
+            range(step - offset + first, step - offset + stop),
+            epoch,
+            np.pad(examples, (0, size - len(examples))).reshape(shape),
+            (np.arange(size) >= len(examples)).reshape(shape),
+            np.random.default_rng([seed, epoch, 1 + first]),
+        )
+
+    def _shuffle(self, seed: int, epoch: int) -> Int[np.ndarray, " examples"]:
+        return np.random.default_rng([seed, epoch, 0]).permutation(self.num_examples)
