@@ -8,6 +8,7 @@ import sys
 import time
 
 import jax
+import numpy as np
 from common import record
 
 import kgjax
@@ -42,7 +43,9 @@ def measure(preset: str, overrides: dict, ranked_triples: int) -> dict:
             state, _ = jax.block_until_ready(stage.advance(state, inputs, *span))
             step = stop
             marks.append((step, time.perf_counter()))
-    steps_per_second = (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
+    # The median leaves out the rare call that compiles for a larger plan.
+    steps, seconds = np.diff(marks, axis=0).T
+    steps_per_second = float(np.median(steps / seconds))
 
     scorer = NBFNetScorer(stage.propagation, stage.weights(state))
     triples = evaluator.sample("valid", 2 * ranked_triples)

@@ -28,8 +28,8 @@ _DENSE_GRAPH: Settings = {"model.dependent": True, "loss.temperature": 0.5}
 _FREEBASE = _DENSE_GRAPH | {"train.remove_one_hop": True}
 
 _SETTINGS: dict[str, Settings] = {
-    # The published run took 32 queries on each of four GPUs.
-    "wn18rr": {"train.batch_size": 128},
+    # A large batch shares more background, and a decaying rate needs fewer epochs.
+    "wn18rr": {"train.batch_size": 128, "train.epochs": 8, "train.decay": 0.8, "eval.every": 2},
     "fb15k237": _FREEBASE,
     "codex-m": _DENSE_GRAPH,
     **{f"wn18rr-v{version}": {} for version in (1, 2, 3, 4)},
