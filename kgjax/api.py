@@ -44,6 +44,8 @@ def train(
     settings = load_config(config, overrides)
     if data is None and not settings.data.name:
         raise KgjaxError("Name the data to train on, or a config with a preset.")
+    if isinstance(data, KnowledgeGraph) and any(key.startswith("data.") for key in overrides or ()):
+        raise KgjaxError("This graph is already split. Give the data.* settings to load_data.")
     folder = Workdir(workdir)
     graph = load_data(settings.data.name if data is None else data, **split_options(settings))
     return train_and_evaluate(settings, graph, folder)

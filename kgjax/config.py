@@ -4,6 +4,7 @@ import copy
 import difflib
 import importlib
 import importlib.resources
+import inspect
 import math
 import numbers
 import os
@@ -60,8 +61,16 @@ def load_config(
         config = copy.deepcopy(source)
     else:
         config = _read(os.fspath(source or DEFAULT_CONFIG))
+    if not isinstance(config, ConfigDict) or "method" not in config:
+        raise KgjaxError(
+            "A config must be a ConfigDict with every key. Start from kgjax.load_config."
+        )
     current = flatten_dict(config.to_dict(), sep=".")
     for key, value in (overrides or {}).items():
+        if key == "method":
+            raise KgjaxError(
+                f"Each method has keys of its own, so choose it with --config={value}."
+            )
         if key not in current:
             closest = ", ".join(difflib.get_close_matches(key, current) or current)
             raise KgjaxError(f"The config has no key {key!r}. Did you mean one of: {closest}?")
@@ -113,6 +122,8 @@ def _read(source: str) -> ConfigDict:
     get_config = runpy.run_path(str(path)).get("get_config")
     if get_config is None:
         raise KgjaxError(f"{path} defines no get_config().")
+    if preset and not inspect.signature(get_config).parameters:
+        raise KgjaxError(f"The get_config() in {path} takes no preset.")
     return get_config(preset) if preset else get_config()
 
 

@@ -50,8 +50,6 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
         logger.info("Training %s on %r with %s.", config.method, graph, _devices())
         weights, progress = train_stages(plan, workdir, config.seed)
         weights = jax.device_get(weights)
-        if not all(jax.numpy.isfinite(array).all() for array in jax.tree.leaves(weights)):
-            raise KgjaxError("The weights became NaN or infinite. Lower train.learning_rate.")
         scorer = method.build_scorer(config, graph, weights)
         thresholds = evaluator.fit_thresholds(scorer)
         saved = SavedModel(settings, weights, graph, thresholds, evaluator.fit_calibration(scorer))
@@ -61,7 +59,7 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
         model = Model(saved)
         results = _training_record(plan[-1][0], progress)
         for split in model.splits:
-            for key, entries in model.evaluate(split).items():
+            for key, entries in model.evaluate(split, max_queries=config.eval.max_queries).items():
                 results[key] = results.get(key, {}) | entries
         write_json(workdir.results, results)
     return Run(workdir.path, config, results, model)

@@ -52,6 +52,10 @@ def run(main: Callable[[], None]) -> NoReturn:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (KgjaxError, OSError) as error:
             fail(str(error))
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            fail(f"Out of memory. Lower model.dim, train.batch_size or negatives.count. {error}")
         except KeyboardInterrupt:
             sys.exit(130)
 
@@ -77,7 +81,7 @@ def fail(message: str) -> NoReturn:
 
 def _check_output() -> None:
     """Finds a mistyped folder before the work, not after."""
-    if OUTPUT.value is not None and not Path(OUTPUT.value).parent.is_dir():
+    if OUTPUT.value is not None and not Path(OUTPUT.value).expanduser().parent.is_dir():
         raise KgjaxError(f"There is no folder for --output={OUTPUT.value}.")
 
 

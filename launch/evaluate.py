@@ -11,13 +11,16 @@ import kgjax
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "test", ["valid", "test"], "The triples to measure on.")
 _DATA = flags.DEFINE_string("data", None, "Other data. Only nbfnet takes new entities.")
+_MAX_QUERIES = flags.DEFINE_integer("max_queries", 0, "Rank only a sample.", lower_bound=0)
 _BY = flags.DEFINE_enum("by", None, ["side", "relation_type", "relation"], "One row for each.")
 
 
 def main() -> None:
     from kgjax.reports.tables import metrics_table, write_table
 
-    results = kgjax.load_model(_WORKDIR.value).evaluate(_SPLIT.value, _DATA.value)
+    results = kgjax.load_model(_WORKDIR.value).evaluate(
+        _SPLIT.value, _DATA.value, max_queries=_MAX_QUERIES.value
+    )
     write_table(metrics_table(results, _BY.value), common.OUTPUT.value)
 
 

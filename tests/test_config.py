@@ -50,6 +50,7 @@ def test_the_callers_config_is_not_changed():
         ("transe", {"train.epochs": "1.5"}, "must be a whole number"),
         ("transe", {"train.batch_size": 0}, "must be above 0"),
         ("transe", {"train.learning_rate": "nan"}, "must be above 0"),
+        ("transe", {"method": "rotate"}, "--config=rotate"),
         ("transe", {"seed": -1}, "must be at least 0"),
         ("transe", {"model.norm": 3}, "Choose from 1, 2"),
         ("transe", {"model.dim": 10**9}, "must be at most"),

@@ -79,6 +79,23 @@ def test_someone_elses_files_are_not_overwritten(random_graph, tmp_path, name):
     assert (tmp_path / name).read_text() == "{}"
 
 
+def test_a_saved_model_is_not_a_work_folder(finished, random_graph):
+    with pytest.raises(KgjaxError, match="is a saved model"):
+        kgjax.train(None, random_graph(), workdir=finished.workdir / "model", overrides=QUICK)
+
+
+def test_results_alone_still_protect_a_folder(finished, random_graph, tmp_path):
+    for name in ("config.json", "results.json"):
+        shutil.copy(finished.workdir / name, tmp_path)
+    with pytest.raises(KgjaxError, match="seed was 0"):
+        kgjax.train(None, random_graph(), workdir=tmp_path, overrides=QUICK | {"seed": 1})
+
+
+def test_split_settings_cannot_apply_to_a_split_graph(random_graph, tmp_path):
+    with pytest.raises(KgjaxError, match="already split"):
+        kgjax.train(None, random_graph(), workdir=tmp_path, overrides={"data.test_fraction": 0})
+
+
 def test_two_runs_cannot_share_a_folder(random_graph, tmp_path):
     with Workdir(tmp_path).claim({}, ""), pytest.raises(KgjaxError, match="Another run"):
         kgjax.train(None, random_graph(), workdir=tmp_path, overrides=QUICK)

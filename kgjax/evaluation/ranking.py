@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from kgjax.data.graph import Slot, Triples
 from kgjax.errors import KgjaxError
 from kgjax.ops.answers import AnswerIndex
-from kgjax.ops.bridge import kernel_or_plain
+from kgjax.ops.bridge import check_range, kernel_or_plain
 from kgjax.ops.cpu import ranks as kernels
 from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.progress import progress_bar
@@ -73,6 +73,7 @@ def rank_answers(
       num_candidates: how many scores `complete` gives each query.
       tile_size: queries scored at once; by default, what suits the device.
     """
+    check_range(triples[:, known.slot], num_candidates, "An answer's id")
     raw, filtered, unknown = np.empty((3, len(triples)))
     size = tile_size or queries_per_tile(len(triples), num_candidates)
     with progress_bar(f"ranking {known.slot.name.lower()}s", "query", len(triples)) as bar:
@@ -83,9 +84,12 @@ def rank_answers(
             rows, rivals = rows[others], rivals[others]
             # Lengths in powers of eight keep the compilations few.
             padding = (0, 8 ** max(3, -(-len(rows).bit_length() // 3)) - len(rows))
+            scores = complete(tile, known.slot)
+            if scores.shape != (size, num_candidates):
+                raise KgjaxError(f"Expected {size} x {num_candidates} scores, not {scores.shape}.")
             wins, finite, known_wins = jax.device_get(
                 _compare(
-                    complete(tile, known.slot),
+                    scores,
                     answers,
                     np.pad(rows.astype(np.int32), padding),
                     np.pad(rivals, padding),
@@ -95,6 +99,8 @@ def rank_answers(
             raw[span] = (wins[:count] + 1) / 2
             filtered[span] = raw[span] - np.bincount(rows, known_wins[: len(rows)], count) / 2
             unknown[span] = num_candidates - 1 - np.bincount(rows, minlength=count)
+            # The next tile's scores should not wait beside these.
+            del scores
             bar.update(count)
     return Ranks(raw, filtered, unknown)
 

@@ -67,14 +67,20 @@ def reasons(table: pd.DataFrame, ids: Triples, graph: KnowledgeGraph) -> Texts:
     return notes
 
 
+def renumber(triples: Triples, source: KnowledgeGraph, target: KnowledgeGraph) -> Triples:
+    """One graph's triples in another's ids, with -1 for the labels that it lacks."""
+    ids = [target.vocabulary(slot).ids(source.vocabulary(slot).labels) for slot in Slot]
+    return np.stack([ids[slot][triples[:, slot]] for slot in Slot], axis=1)
+
+
 def translate(other: KnowledgeGraph, part: str, graph: KnowledgeGraph) -> Triples:
     """A part of another graph in this graph's ids."""
-    triples = getattr(other, part).copy()
-    for slot in Slot:
-        texts, vocabulary = other.vocabulary(slot).labels, graph.vocabulary(slot)
-        ids = vocabulary.ids(texts)[triples[:, slot]]
-        if (ids < 0).any():
-            reason = vocabulary.why_unknown(texts[triples[ids.argmin(), slot]])
-            raise KgjaxError(f"The model can only rank what it was trained with. {reason}")
-        triples[:, slot] = ids
-    return triples
+    triples = getattr(other, part)
+    ids = renumber(triples, other, graph)
+    if len(unknown := np.argwhere(ids < 0)):
+        row, slot = unknown[0]
+        reason = graph.vocabulary(slot).why_unknown(
+            other.vocabulary(slot).labels[triples[row, slot]]
+        )
+        raise KgjaxError(f"The model can only rank what it was trained with. {reason}")
+    return ids

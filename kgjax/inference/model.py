@@ -1,6 +1,5 @@
 """A trained model that answers by label."""
 
-import dataclasses
 import functools
 import logging
 from typing import Any
@@ -19,12 +18,11 @@ from kgjax.data import (
     load_data,
     read_triples,
 )
-from kgjax.data.graph import PARTS
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.evaluation.calibration import probabilities
 from kgjax.evaluation.ranking import require_finite
-from kgjax.inference import labels
+from kgjax.inference import labels, other_data
 from kgjax.inference.candidates import TypeRule, best_candidates
 from kgjax.inference.explanations import path_table
 from kgjax.inference.labels import Table
@@ -155,31 +153,31 @@ class Model:
         return ["valid"] * bool(len(self.graph.valid)) + ["test"] * bool(len(tested.test))
 
     def evaluate(
-        self, split: str = "test", data: Table | KnowledgeGraph | None = None
+        self,
+        split: str = "test",
+        data: Table | KnowledgeGraph | None = None,
+        *,
+        max_queries: int = 0,
     ) -> dict[str, Any]:
         """Measures a split of the model's own data, or of other data.
 
         An embedding model needs other data to have no new label. NBFNet takes new entities, and
-        passes its messages over that data's `train`.
+        passes its messages over that data's `train`. `max_queries` ranks a fixed sample.
         """
         if split not in ("valid", "test"):
             raise KgjaxError(f"The split must be valid or test, not {split!r}.")
         graph, known = self.graph, None
+        if data is not None and self._method.IS_INDUCTIVE:
+            options = split_options(self.config)
+            graph = other_data.on_new_entities(data, split, self._saved.graph, options)
+            return self._on(graph).evaluate(split, max_queries=max_queries)
         if data is not None:
-            other = load_data(data, **split_options(self.config))
-            if self._method.IS_INDUCTIVE:
-                return self._on(other).evaluate(split)
-            parts = {part: labels.translate(other, part, graph) for part in PARTS}
-            known = np.concatenate([graph.known, *(parts[name] for name in SPLITS)])
-            # Train stays the model's own, so that the audit counts what the model has seen.
-            replaced: dict[str, Any] = {part: parts[part] for part in (split, f"{split}_negatives")}
-            graph = dataclasses.replace(graph, **replaced)
+            graph, known = other_data.on_known_entities(data, split, graph)
         if split == "test" and graph.inductive:
-            return self._on(graph.inductive).evaluate(split)
+            return self._on(graph.inductive).evaluate(split, max_queries=max_queries)
         if not len(graph.split(split)):
             raise KgjaxError(f"The data has no {split} triples.")
-        settings = self.config.eval
-        evaluator = Evaluator(graph, settings.max_queries, settings.fit_triples, known)
+        evaluator = Evaluator(graph, max_queries, self.config.eval.fit_triples, known)
         return evaluator.report(self._scorer, split, self._thresholds)
 
     def _on(self, graph: KnowledgeGraph) -> "Model":

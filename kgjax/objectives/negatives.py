@@ -10,6 +10,7 @@ from kgjax.data import statistics
 from kgjax.data.graph import Slot, Triples, check_ids
 from kgjax.data.statistics import RelationType
 from kgjax.ops.answers import AnswerIndex
+from kgjax.ops.bridge import check_range
 from kgjax.ops.cpu import sampling
 
 # For each relation, the chances of corrupting the head, the relation and the tail.
@@ -85,10 +86,12 @@ class NegativeSampler:
     ) -> Corruptions:
         """For each example and term, picks a slot and draws `count` replacements uniformly."""
         flat = positions.ravel()
+        check_range(flat, len(self._spans), "A position in train")
+        chances = np.broadcast_to(terms, (len(terms), self._sizes[Slot.RELATION], len(Slot)))
         slots = np.empty((len(flat), len(terms)), np.int8)
         replacements = np.empty((*slots.shape, count), np.int32)
         sampling.pick_slots(
-            flat, self._relations, np.cumsum(terms, axis=-1), rng.random(slots.shape), slots
+            flat, self._relations, np.cumsum(chances, axis=-1), rng.random(slots.shape), slots
         )
         uniforms = rng.random(replacements.shape)
         sampling.draw_unknown(

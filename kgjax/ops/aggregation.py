@@ -80,9 +80,16 @@ def fused_aggregate(
         jnp.pad(vectors, [(0, 0)] * (vectors.ndim - 1) + [(0, -dim % WIDTH)])
         for vectors in (states, relations, sources)
     ]
-    rows = block.nodes
-    indices = seeds, rows.previous, rows.spans, block.senders, block.edges, block.receivers
-    own, statistics = _fused(multiply, *padded, tuple(map(jnp.asarray, indices)))
+    # Like JAX's own gathers, and unlike a kernel, this must survive an index out of range.
+    indices = (
+        jnp.clip(seeds, 0, len(sources) - 1),
+        jnp.clip(block.nodes.previous, 0, states.shape[1] - 1),
+        jnp.clip(block.nodes.spans, 0, len(block.senders)),
+        jnp.clip(block.senders, 0, states.shape[1] - 1),
+        jnp.clip(block.edges, 0, relations.shape[1] - 1),
+        jnp.asarray(block.receivers),
+    )
+    own, statistics = _fused(multiply, *padded, indices)
     return own[..., :dim], statistics[..., :dim]
 
 

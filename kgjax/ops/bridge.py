@@ -7,6 +7,15 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+from kgjax.errors import KgjaxError
+
+
+def check_range(indices: np.ndarray, size: int, what: str) -> None:
+    """Kernels do not check their indices, so those that a caller supplies are checked here."""
+    if indices.size and not 0 <= indices.min() <= indices.max() < size:
+        outside = indices[(indices < 0) | (indices >= size)][0]
+        raise KgjaxError(f"{what} is {outside}, but must be from 0 to {size - 1}.")
+
 
 def kernel_or_plain(
     kernel: Callable[..., None], plain: Callable[..., Any], *operands: jax.Array, in_place: int = 0

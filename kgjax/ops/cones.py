@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Int
 
 from kgjax.ops.aggregation import AnyArray, BlockRows
+from kgjax.ops.bridge import check_range
 from kgjax.ops.cpu import cones as kernels
 
 Ids = Int[AnyArray, " queries"]
@@ -109,6 +110,8 @@ class ConeWalker:
         if candidates is None:
             candidates = np.arange(len(spans))[None]
         asked = [np.ascontiguousarray(ids, np.int32) for ids in (*queries[:2], candidates)]
+        check_range(asked[0][asked[0] >= 0], len(spans), "A head")
+        check_range(asked[2], len(spans), "A candidate")
         order = np.argsort(queries.relations, kind="stable")
         order = order[queries.heads[order] >= 0]
         outputs = np.zeros((len(queries.heads), candidates.shape[1]), np.int32)

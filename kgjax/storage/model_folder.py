@@ -19,7 +19,7 @@ from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
 from kgjax.storage.files import FORMAT_VERSION, local_path, read_versioned_json, write_json
 
-_MANIFEST = "model.json"
+MANIFEST = "model.json"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,9 +42,18 @@ def write_model(folder: Path, model: SavedModel) -> None:
     _write_arrays(partial / "weights.safetensors", flatten_dict(model.weights, sep="/"))
     _write_arrays(partial / "fitted.safetensors", fitted)
     _write_graph(partial, model.graph)
-    write_json(partial / _MANIFEST, {"kgjax_format": FORMAT_VERSION, "config": model.config})
+    write_json(partial / MANIFEST, {"kgjax_format": FORMAT_VERSION, "config": model.config})
 
     if folder.exists():
+        # Whatever else a user keeps there, such as a model card, stays.
+        ours = {path.name for path in partial.iterdir()}
+        shutil.copytree(
+            folder,
+            partial,
+            symlinks=True,
+            dirs_exist_ok=True,
+            ignore=lambda parent, _: ours if Path(parent) == folder else (),
+        )
         shutil.rmtree(previous, ignore_errors=True)
         folder.rename(previous)
     partial.rename(folder)
@@ -54,19 +63,19 @@ def write_model(folder: Path, model: SavedModel) -> None:
 def read_model(path: str | os.PathLike) -> SavedModel:
     """Reads a model folder, or the one in a work folder."""
     folder = local_path(path)
-    if not (folder / _MANIFEST).exists():
-        if (folder / "model" / _MANIFEST).exists():
+    if not (folder / MANIFEST).exists():
+        if (folder / "model" / MANIFEST).exists():
             return read_model(folder / "model")
         unfinished = (folder / "checkpoints").exists()
         advice = "Run its train command again to finish it." if unfinished else "Train one first."
         raise KgjaxError(f"{path} holds no trained model. {advice}")
-    config = read_versioned_json(folder / _MANIFEST)["config"]
     try:
+        config = read_versioned_json(folder / MANIFEST)["config"]
         weights, fitted = (
             load_file(folder / f"{name}.safetensors") for name in ("weights", "fitted")
         )
         graph = _read_graph(folder, config["data"]["name"])
-    except (OSError, SafetensorError, pa.ArrowException) as error:
+    except (KeyError, OSError, SafetensorError, pa.ArrowException) as error:
         raise KgjaxError(f"The model in {folder} is incomplete or damaged: {error}") from None
     weights = unflatten_dict(weights, sep="/")
     return SavedModel(config, weights, graph, fitted.get("thresholds"), fitted.get("calibration"))

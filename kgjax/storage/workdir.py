@@ -12,6 +12,7 @@ from flax.traverse_util import flatten_dict
 
 from kgjax.errors import KgjaxError
 from kgjax.storage.files import FORMAT_VERSION, local_path, read_versioned_json, write_json
+from kgjax.storage.model_folder import MANIFEST
 
 # These say how far to go or how much to report. They do not change what a step does.
 _ADJUSTABLE = (
@@ -58,6 +59,8 @@ class Workdir:
             lock.release()
 
     def _holds_same_run(self, record: dict[str, Any]) -> bool:
+        if (self.path / MANIFEST).exists():
+            raise KgjaxError(f"{self.path} is a saved model. Training needs a work folder.")
         if not self.config.exists():
             for path in (self.metrics, self.results, self.checkpoints, self.model):
                 if path.exists():
@@ -68,15 +71,15 @@ class Workdir:
             return False
         earlier = read_versioned_json(self.config)
         resumable = any(path.name.isdigit() for path in self.checkpoints.glob("*"))
-        if not resumable and not self.model.exists():
+        if not resumable and not self.model.exists() and not self.results.exists():
             return False
         # The fingerprint speaks for the data, wherever it now lies.
-        ignored = ("data.", *(_ADJUSTABLE if resumable else ()))
+        ignored = ("data.name", *(_ADJUSTABLE if resumable else ()))
         old, new = (flatten_dict(run["config"], sep=".") for run in (earlier, record))
         differences = [
             f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
             for key in sorted(old | new)
-            if json.dumps(old.get(key)) != json.dumps(new.get(key)) and not key.startswith(ignored)
+            if json.dumps(old.get(key)) != json.dumps(new.get(key)) and key not in ignored
         ]
         if earlier["data_fingerprint"] != record["data_fingerprint"]:
             differences.append("the data or its split is different")

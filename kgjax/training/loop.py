@@ -59,6 +59,13 @@ def train_stages(
     return weights, loop.progress
 
 
+def _diverged(what: str, step: int) -> KgjaxError:
+    return KgjaxError(
+        f"The {what} became NaN or infinite at step {step}. Lower train.learning_rate, and start "
+        "again in a new work folder."
+    )
+
+
 class _Loop:
     def __init__(
         self,
@@ -148,10 +155,8 @@ class _Loop:
         self.state, step_losses = self.stage.advance(self.state, batch.arrays, *span)
         losses = np.asarray(step_losses, np.float64)[slice(*span)]
         if not np.isfinite(losses).all():
-            step = first + np.isfinite(losses).argmin() + 1
-            raise KgjaxError(
-                f"The loss became NaN or infinite at step {step}. Lower train.learning_rate."
-            )
+            step = first + int(np.isfinite(losses).argmin()) + 1
+            raise _diverged("loss", step)
         progress.step, progress.epoch_loss = stop, progress.epoch_loss + float(losses.sum())
 
         seconds = time.perf_counter() - started
@@ -197,6 +202,11 @@ class _Loop:
             self.progress.log_size = self.workdir.log(position | values)
 
     def _save(self) -> None:
+        # A step's loss is taken before its update, so the last update is still unchecked.
+        if not all(
+            np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.stage.weights(self.state))
+        ):
+            raise _diverged("weights", self.progress.step)
         if self.progress.step:
             arrays = {"state": self.state, "best": self.best}
             self.checkpoints.save(self.progress.step, arrays, dataclasses.asdict(self.progress))

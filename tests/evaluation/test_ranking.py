@@ -27,6 +27,12 @@ def test_ties_share_the_mean_rank():
     assert rank_tails(np.zeros((1, 11)), [[0, 0, 3]], [[0, 0, 3]]) == ([6], [6], [10])
 
 
+@pytest.mark.parametrize("answer", [5, -1])
+def test_an_answer_outside_the_table_is_refused(answer):
+    with pytest.raises(KgjaxError, match=f"id is {answer}, but must be from 0 to 2"):
+        rank_tails([[0, 2, 1]], [[0, 0, answer]], [[0, 0, 1]])
+
+
 def test_a_known_fact_is_no_rival():
     assert rank_tails([[0, 2, 1]], [[0, 0, 2]], [[0, 0, 1], [0, 0, 1], [0, 0, 2]]) == (
         [2],

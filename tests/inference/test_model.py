@@ -123,3 +123,10 @@ def test_other_data_is_matched_by_label_and_filtered_by_both(make_graph):
     assert results["test_breakdown"]["side"]["tail"]["raw"]["mr"] == 2
     with pytest.raises(KgjaxError, match="Unknown entity 'z'"):
         model.evaluate("test", make_graph(train="a r b", test="a r z"))
+
+
+def test_one_file_is_measured_whole_less_what_the_run_used(make_graph):
+    model = on_a_line(make_graph(train="a r b; c r d", valid="a r c", test="b r c"), [0, 1, 2, 3])
+    rows = [row.split() for row in ("a r b", "a r c", "b r c", "d r a", "d r b")]
+    protocol = model.evaluate("test", pd.DataFrame(rows, columns=TRIPLE))["protocol"]["test"]
+    assert (protocol["triples"], protocol["copied_in_train"]) == (3, 0)

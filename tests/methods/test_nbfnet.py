@@ -9,6 +9,7 @@ import kgjax
 from kgjax import KgjaxError
 from kgjax.data import Slot
 from kgjax.evaluation import Evaluator
+from kgjax.inference import other_data
 from kgjax.methods.nbfnet import NBFNetStage
 from kgjax.methods.nbfnet_scorer import NBFNetScorer
 from kgjax.training.epochs import Epochs
@@ -163,6 +164,18 @@ def test_a_rule_carries_over_to_new_entities(run, folder):
     model = kgjax.load_model(run.workdir / "model")
     assert model.evaluate("test")["test"] == run.results["test"]
     assert model.evaluate("test", folder / "inductive")["test"] == run.results["test"]
+
+
+def test_a_new_graphs_own_split_is_taken_as_it_is(run, folder):
+    graph = other_data.on_new_entities(folder, "test", run.model.graph, {"valid_fraction": 0.1})
+    assert (len(graph.train), len(graph.valid)) == (180, 0)
+
+
+def test_a_grown_file_is_not_tested_on_what_the_run_used(run):
+    grown = pd.concat([families("old", 60, True), families("young", 60, True)])
+    graph = other_data.on_new_entities(grown, "test", run.model.graph, {"split_seed": 1})
+    assert len(graph.known) == 360
+    assert {label[:5] for label in graph.entities.labels[graph.test[:, 0]]} == {"young"}
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(run, folder, tmp_path):

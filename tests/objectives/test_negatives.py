@@ -69,3 +69,6 @@ def test_each_relation_type_has_its_principle(make_graph):
 def test_ids_outside_the_table_are_refused():
     with pytest.raises(KgjaxError, match="tail id 5"):
         NegativeSampler(np.array([[0, 0, 5]]), 3, 1)
+    sampler = NegativeSampler(np.array([[0, 0, 1]]), 3, 2)
+    with pytest.raises(KgjaxError, match="position in train is 1"):
+        sampler.corrupt(np.random.default_rng(0), np.array([[1]]), EACH_SLOT, 1)

@@ -22,7 +22,9 @@ def saved(make_graph):
 
 def test_everything_comes_back(saved, tmp_path):
     write_model(tmp_path / "model", dataclasses.replace(saved, thresholds=None))
+    (tmp_path / "model/NOTES.md").write_text("mine")
     write_model(tmp_path / "model", saved)
+    assert (tmp_path / "model/NOTES.md").read_text() == "mine"
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     loaded = read_model(tmp_path)
     assert loaded.graph.fingerprint() == saved.graph.fingerprint()

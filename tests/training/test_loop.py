@@ -97,6 +97,16 @@ def test_a_nan_loss_stops_with_its_step_and_is_not_saved(tmp_path):
     assert max(int(path.name) for path in (tmp_path / "checkpoints").iterdir()) == 6
 
 
+def test_nan_weights_are_not_saved_even_under_a_finite_loss(tmp_path):
+    class Poisoned(Counter):
+        def advance(self, *arguments):
+            return {"count": jnp.array(np.nan)}, super().advance(*arguments)[1]
+
+    with pytest.raises(KgjaxError, match="weights became NaN"):
+        train(tmp_path, Poisoned(), epochs=1)
+    assert not list((tmp_path / "checkpoints").iterdir())
+
+
 @pytest.mark.parametrize(
     ("number", "ending"), [(signal.SIGTERM, SystemExit), (signal.SIGINT, KeyboardInterrupt)]
 )

@@ -44,7 +44,7 @@ def _add(ids: Ids, values: Rows, places: Ids, count: int, distinct: Ids, sums: R
 @uncounted
 def set_rows(table: Float32[np.ndarray, "rows width"], ids: Ids, rows: Rows) -> None:
     for row, key in enumerate(ids):
-        if key < len(table):
+        if 0 <= key < len(table):
             target = table[key]
             for axis in range(len(target)):
                 target[axis] = rows[row, axis]

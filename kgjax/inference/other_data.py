@@ -1,0 +1,66 @@
+"""What to measure when a model is evaluated on other data than its run's."""
+
+import dataclasses
+import logging
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool
+
+from kgjax.data import SPLITS, KnowledgeGraph, Slot, Triples, load_data
+from kgjax.data.graph import PARTS
+from kgjax.inference import labels
+from kgjax.ops.answers import AnswerIndex
+
+logger = logging.getLogger(__name__)
+
+Data = labels.Table | KnowledgeGraph
+
+
+def on_known_entities(
+    data: Data, split: str, own: KnowledgeGraph
+) -> tuple[KnowledgeGraph, Triples]:
+    """The run's graph with the data's split in place of its own, and the facts to filter.
+
+    Data without such a split is measured whole, less the facts of the run's other splits.
+    """
+    other = load_data(data, valid_fraction=0, test_fraction=0)
+    parts = {part: labels.translate(other, part, own) for part in PARTS}
+    triples = parts[split]
+    if _is_unsplit(other):
+        triples = parts["train"][~_was_used(other.train, other, split, own)]
+        logger.info("Measuring the %d facts that the run did not use.", len(triples))
+    replaced: dict[str, Any] = {split: triples, f"{split}_negatives": parts[f"{split}_negatives"]}
+    known = np.concatenate([own.known, *(parts[name] for name in SPLITS)])
+    return dataclasses.replace(own, **replaced), known
+
+
+def on_new_entities(
+    data: Data, split: str, own: KnowledgeGraph, split_options: dict[str, Any]
+) -> KnowledgeGraph:
+    """The data as a graph of its own, with the split that it brings or else one held out of it."""
+    other = load_data(data, valid_fraction=0, test_fraction=0)
+    if _is_unsplit(other):
+        # A run that held nothing out has no fraction to go by, so the default serves.
+        other = load_data(data, **{key: value for key, value in split_options.items() if value})
+        triples = other.split(split)
+        used = _was_used(triples, other, split, own)
+        parts: dict[str, Any] = {"train": np.concatenate([other.train, triples[used]])}
+        return dataclasses.replace(other, **parts | {split: triples[~used]})
+    measured = other.inductive if split == "test" and other.inductive else other
+    if copies := _was_used(measured.split(split), measured, split, own).sum():
+        logger.warning("The run has already used %d of these %s triples.", copies, split)
+    return other
+
+
+def _is_unsplit(graph: KnowledgeGraph) -> bool:
+    return not (len(graph.valid) or len(graph.test) or graph.inductive)
+
+
+def _was_used(
+    triples: Triples, graph: KnowledgeGraph, split: str, own: KnowledgeGraph
+) -> Bool[np.ndarray, " triples"]:
+    """Which of a graph's triples are, by their labels, in another split of the run's graph."""
+    ids = labels.renumber(triples, graph, own)
+    used = np.concatenate([own.split(name) for name in SPLITS if name != split])
+    return (ids >= 0).all(axis=1) & AnswerIndex(used, Slot.TAIL).contains(np.maximum(ids, 0))
