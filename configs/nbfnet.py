@@ -29,11 +29,17 @@ _FREEBASE = _DENSE_GRAPH | {"train.remove_one_hop": True}
 
 _SETTINGS: dict[str, Settings] = {
     # A large batch shares more background, and a decaying rate needs fewer epochs.
-    "wn18rr": {"train.batch_size": 128, "train.epochs": 8, "train.decay": 0.8, "eval.every": 2},
+    "wn18rr": {"train.batch_size": 128, "train.epochs": 12, "train.decay": 0.8, "eval.every": 2},
     "fb15k237": _FREEBASE,
     "codex-m": _DENSE_GRAPH,
-    **{f"wn18rr-v{version}": {} for version in (1, 2, 3, 4)},
-    **{f"fb15k237-v{version}": _FREEBASE for version in (1, 2, 3, 4)},
+    "wn18rr-v1": {},
+    "wn18rr-v2": {"train.epochs": 10},
+    "wn18rr-v3": {"train.epochs": 10},
+    "wn18rr-v4": {"train.epochs": 10},
+    "fb15k237-v1": _FREEBASE,
+    "fb15k237-v2": _FREEBASE | {"train.epochs": 6},
+    "fb15k237-v3": _FREEBASE | {"train.epochs": 3},
+    "fb15k237-v4": _FREEBASE | {"train.epochs": 2},
 }
 PRESETS = {name: {"data.name": name} | settings for name, settings in _SETTINGS.items()}
 
