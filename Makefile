@@ -21,6 +21,8 @@ lint: $(VENV)/installed
 benchmark: $(VENV)/installed $(PEER)/installed
 	$(BIN)/python benchmarks/speed.py --peer_python=$(PEER)/bin/python
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/nbfnet.py
+	$(BIN)/python benchmarks/commands.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

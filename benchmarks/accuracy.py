@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from absl import app, flags
+from absl import app, flags, logging
 from common import RESULTS, record
 
 _RUNS = flags.DEFINE_string("runs", "runs", "Where the work folders go.")
@@ -32,6 +32,7 @@ def measure(preset: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     for preset in arguments[1:]:
         measure(preset)
     runs = [json.loads(path.read_text()) for path in sorted(RESULTS.glob("accuracy/*/*.json"))]

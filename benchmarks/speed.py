@@ -14,7 +14,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
 from common import record
 
 import kgjax
@@ -110,7 +110,7 @@ def transe(folder: Path, data: str, preset: str) -> dict:
     return {"training": training, "ranking": ranking}
 
 
-def one_versus_all(folder: Path, data: str, dim: int) -> dict:
+def one_versus_all(folder: Path, data: str, dim: int, peer_batch_sizes: list[int]) -> dict:
     graph = kgjax.load_data(data)
     untested = dataclasses.replace(graph, valid=graph.valid[:0], test=graph.test[:0])
     settings = {"negatives.kind": "all", "loss.relation_weight": 0, "train.batch_size": 512}
@@ -121,7 +121,7 @@ def one_versus_all(folder: Path, data: str, dim: int) -> dict:
     flops = 3 * 2 * (2 * len(graph.train)) * graph.num_entities * (2 * dim)
     square, product = jax.numpy.ones((2048, 2048)), jax.jit(jax.numpy.matmul)
     seconds = min(timeit.repeat(lambda: product(square, square).block_until_ready(), number=1))
-    job = {"task": "train_complex", "dim": dim, "batch_sizes": [512, 2048]}
+    job = {"task": "train_complex", "dim": dim, "batch_sizes": peer_batch_sizes}
     return measured | {
         "kgjax_gflops": flops / measured["kgjax_epoch_seconds"] / 1e9,
         "matrix_gflops": 2 * 2048**3 / seconds / 1e9,
@@ -132,11 +132,14 @@ def one_versus_all(folder: Path, data: str, dim: int) -> dict:
 CASES = {
     "transe-wn18": lambda folder: transe(folder, "wn18", "transe:wn18"),
     "transe-fb15k237": lambda folder: transe(folder, "fb15k237", "transe:fb15k"),
-    "complex-wn18rr": lambda folder: one_versus_all(folder, "wn18rr", dim=64),
+    "complex-codex-s": lambda folder: one_versus_all(folder, "codex-s", 256, [512, 2048]),
+    # PyKEEN needs minutes for each epoch of a larger graph.
+    "complex-fb15k237": lambda folder: one_versus_all(folder, "fb15k237", 128, []),
 }
 
 
 def main(arguments: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     for case in arguments[1:] or CASES:
         with tempfile.TemporaryDirectory() as folder:
             measured = CASES[case](Path(folder))
