@@ -43,6 +43,8 @@ def run(main: Callable[[], None]) -> NoReturn:
 
     def guarded(_arguments: list[str]) -> None:
         _show_own_logs()
+        # Labels must come back as given, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             _check_output()
             main()

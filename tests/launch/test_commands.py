@@ -28,7 +28,7 @@ def kgjax(*arguments, command=KGJAX, **environment):
     return subprocess.run(
         [*command, *map(str, arguments)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=300,
         env=os.environ | environment,
     )
@@ -52,6 +52,12 @@ def test_evaluate_repeats_the_runs_results(workdir):
     sides = table(kgjax("evaluate", f"--workdir={workdir / 'model'}", "--by=side"))
     assert sides["side"].tolist() == ["head", "tail"]
     assert sides["mrr"].mean() == pytest.approx(results["test"]["mrr"])
+
+
+def test_output_is_utf8_whatever_the_locale(workdir):
+    query = [f"--workdir={workdir}", "--relation=official language", "--tail=French", "--top=999"]
+    answers = table(kgjax("predict", *query, PYTHONIOENCODING="ascii"))
+    assert "Réunion" in answers["head"].tolist()
 
 
 def test_score_reads_what_predict_writes(workdir, tmp_path):
