@@ -8,12 +8,12 @@ import pandas as pd
 from jaxtyping import Shaped
 
 from kgjax.data import KnowledgeGraph, Slot, Triples, read_queries
+from kgjax.data.columns import COLUMNS
 from kgjax.errors import KgjaxError
 
 Table: TypeAlias = str | os.PathLike | pd.DataFrame
 Texts = Shaped[np.ndarray, " triples"]
 
-COLUMNS = [slot.name.lower() for slot in Slot]
 
 # Looking for close spellings is slow.
 _MOST_SUGGESTIONS = 20

@@ -18,6 +18,7 @@ from kgjax.data import (
     load_data,
     read_triples,
 )
+from kgjax.data.columns import COLUMNS
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.evaluation.calibration import probabilities
@@ -112,7 +113,7 @@ class Model:
         table = table.set_axis(np.flatnonzero(is_known)).reindex(range(len(given)))
         texts = [name for name in table if name not in ("score", "probability", "accepted")]
         table[texts] = table[texts].fillna("")
-        table.loc[~is_known, labels.COLUMNS] = given[~is_known].to_numpy()
+        table.loc[~is_known, list(COLUMNS)] = given[~is_known].to_numpy()
         table.loc[~is_known, "note"] = labels.reasons(given[~is_known], ids[~is_known], self.graph)
         return table
 

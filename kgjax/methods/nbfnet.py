@@ -58,7 +58,8 @@ class NBFNetStage:
         self._sides = [objectives.uniform_slots(graph.train, graph.num_relations)]
 
         epochs = functools.partial(Epochs, len(graph.train), config.train.batch_size)
-        samples = [self.requests(epochs(1).draw(0, step))[0][0] for step in range(_SAMPLE_STEPS)]
+        single_steps = epochs(1)
+        samples = [self.requests(single_steps.draw(0, s))[0][0] for s in range(_SAMPLE_STEPS)]
         self.planner = self.propagation.planner(samples, training=True)
         step_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self.planner.plan(samples[:1])))
         self._epochs = epochs(min(_MOST_STEPS_PER_BATCH, _BYTES_PER_BATCH // step_bytes))

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Int32, Int64
 
 from kgjax.data.graph import Slot, Triples
-from kgjax.data.keys import pair_keys
+from kgjax.data.keys import distinct, pair_keys
 
 
 def expand_spans(
@@ -28,8 +28,7 @@ class AnswerIndex:
     def __init__(self, facts: Triples, slot: Slot):
         self.slot = slot
         self._queries, groups = np.unique(self._keys(facts), return_inverse=True)
-        packed = np.sort(groups << 32 | facts[:, slot])
-        packed = packed[np.diff(packed, prepend=-1) != 0]
+        packed = distinct(pair_keys(groups, facts[:, slot]))
         self.answers: Int32[np.ndarray, " facts"] = (packed & 0xFFFFFFFF).astype(np.int32)
         self._starts = np.searchsorted(packed >> 32, np.arange(len(self._queries) + 1))
 
