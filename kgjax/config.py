@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from flax.traverse_util import flatten_dict
+from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
 
 from kgjax.errors import KgjaxError
@@ -34,6 +34,19 @@ _POSITIVE = (
     "train.batch_size",
     "train.learning_rate",
     "train.decay",
+    "teacher.epochs",
+    "teacher.batch_size",
+    "teacher.learning_rate",
+    "teacher.decay",
+    "teacher.negatives",
+    "teacher.temperature",
+    "contrast.batch_size",
+    "contrast.learning_rate",
+    "contrast.decay",
+    "student.hidden",
+    "text.adapter",
+    "loss.tau",
+    "loss.distill_temperature",
 )
 _AT_MOST = {
     "seed": 2**32 - 1,
@@ -41,11 +54,18 @@ _AT_MOST = {
     "model.dim": 2**16,
     "model.num_layers": 64,
     "negatives.count": 2**20,
+    "negatives.uniform": 2**16,
+    "negatives.nearby": 2**10,
+    "student.hidden": 2**16,
+    "text.adapter": 2**16,
+    "text.dropout": 0.99,
 }
 _CHOICES: dict[str, tuple] = {
     "model.norm": (1, 2),
+    "text.pooling": ("mean", "cls"),
     "eval.metric": ("mrr", "hits@1", "hits@3", "hits@10", "accuracy"),
 }
+_PATHS = ("teacher.path", "text.encoder", "image.encoder")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -108,6 +128,15 @@ def schedule_of(config: ConfigDict) -> Schedule:
 def split_options(config: ConfigDict) -> dict[str, Any]:
     """The keywords of `load_data`."""
     return {key: value for key, value in config.data.items() if key != "name"}
+
+
+def without_paths(config: ConfigDict, data_name: str) -> dict[str, Any]:
+    """The settings to save. Where files lay is nobody's business once a model is shared."""
+    settings = flatten_dict(config.to_dict(), sep=".") | {"data.name": data_name}
+    for key in _PATHS:
+        if settings.get(key) and (folder := Path(settings[key]).expanduser()).is_dir():
+            settings[key] = folder.resolve().name
+    return unflatten_dict(settings, sep=".")
 
 
 def _read(source: str) -> ConfigDict:

@@ -9,6 +9,7 @@ import jax
 from ml_collections import ConfigDict
 
 from kgjax.compile_cache import enable_compile_cache
+from kgjax.config import without_paths
 from kgjax.data import KnowledgeGraph
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
@@ -38,18 +39,18 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
         raise KgjaxError("The data has no training triples.")
     enable_compile_cache()
     method = find_method(config.method)
-    if graph.inductive and not method.IS_INDUCTIVE:
+    if graph.inductive and not method.is_inductive(config):
         logger.warning("%s cannot rank new entities, so inductive/ is left out.", config.method)
         graph = dataclasses.replace(graph, inductive=None)
+    if not method.READS_TEXT:
+        graph = graph.without_descriptions()
     evaluator = Evaluator(graph, config.eval.max_queries, config.eval.fit_triples)
     plan = method.build_stages(config, evaluator)
-    settings = config.to_dict()
-    # Where the data lay is nobody's business once the model is shared.
-    settings["data"]["name"] = graph.name
-    with workdir.claim(settings, graph.fingerprint()):
+    settings, last_stage = without_paths(config, graph.name), plan[-1][0]
+    with workdir.claim(settings, graph.fingerprint() + last_stage.fingerprint):
         logger.info("Training %s on %r with %s.", config.method, graph, _devices())
         weights, progress = train_stages(plan, workdir, config.seed)
-        weights = jax.device_get(weights)
+        weights = last_stage.finish(jax.device_get(weights))
         scorer = method.build_scorer(config, graph, weights)
         thresholds = evaluator.fit_thresholds(scorer)
         saved = SavedModel(settings, weights, graph, thresholds, evaluator.fit_calibration(scorer))
@@ -57,7 +58,7 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
         write_model(workdir.model, saved)
 
         model = Model(saved)
-        results = _training_record(plan[-1][0], progress)
+        results = _training_record(last_stage, progress)
         for split in model.splits:
             for key, entries in model.evaluate(split, max_queries=config.eval.max_queries).items():
                 results[key] = results.get(key, {}) | entries

@@ -5,9 +5,11 @@ import importlib.resources
 import logging
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from kgjax.data import upstream
 from kgjax.data.graph import PARTS, SPLITS
 from kgjax.errors import KgjaxError
 
@@ -16,13 +18,26 @@ logger = logging.getLogger(__name__)
 _HOST = "https://raw.githubusercontent.com"
 
 
+class Extra(NamedTuple):
+    """A file from any repository, and what turns its text into rows."""
+
+    repository: str
+    path: str
+    convert: Callable[[str], upstream.Rows] = upstream.two_columns
+
+
 @dataclasses.dataclass(frozen=True)
 class Benchmark:
-    """`files` maps each part to its path in `archive` if there is one, and else in `repository`."""
+    """`files` maps each part to its path in `archive` if there is one, and else in `repository`.
+
+    In $KGJAX_DATA, the folder `parent` may hold the benchmark's descriptions for it.
+    """
 
     repository: str
     files: Mapping[str, str]
     archive: str | None = None
+    extras: Mapping[str, Extra] = dataclasses.field(default_factory=dict)
+    parent: str | None = None
 
 
 def _files(pattern: str, parts: tuple[str, ...] = SPLITS, valid: str = "valid") -> dict[str, str]:
@@ -42,18 +57,57 @@ _GRAIL = "kkteru/grail/2a3dffa719518e7e6250e355a2fb37cd932de91e"
 _INFERBEDDINGS = "uclnlp/inferbeddings/80492a7aebcdcac21e758514c8af403d77e8594a"
 _KG_BERT = "yao8839836/kg-bert/0b8f625108efcb9b43603b6840f2548ff3d3c973"
 
+_FREEBASE_TEXT = "data/FB15k-237/entity2textlong.txt"
+_CODEX_TEXT = "data/entities/en/entities.json"
+# No digest of these is published. Their commits still pin them.
+_WITHOUT_DIGEST = (_FREEBASE_TEXT, _CODEX_TEXT)
+
+
+def _texts(folder: str, description: str = "", *, names: bool = False) -> dict[str, Extra]:
+    paths = {
+        "entity_text": description or f"data/{folder}/entity2text.txt",
+        "relation_text": f"data/{folder}/relation2text.txt",
+    } | ({"entity_name": f"data/{folder}/entity2text.txt"} if names else {})
+    return {part: Extra(_KG_BERT, path) for part, path in paths.items()}
+
+
+_TEXTS = {
+    "codex": {
+        "entity_text": Extra(_CODEX, _CODEX_TEXT, upstream.codex_texts),
+        "relation_text": Extra(_CODEX, "data/relations/en/relations.json", upstream.codex_texts),
+    },
+    "fb15k": _texts("FB15K", _FREEBASE_TEXT, names=True),
+    "fb15k237": _texts("FB15k-237", _FREEBASE_TEXT, names=True),
+    "umls": _texts("umls", "data/umls/entity2textlong.txt", names=True),
+    "wn18": _texts("WN18"),
+    "wn18rr": _texts("WN18RR"),
+}
+
 BENCHMARKS = {
-    "codex-m": Benchmark(_CODEX, _files("data/triples/codex-m/{}.txt", PARTS)),
-    "codex-s": Benchmark(_CODEX, _files("data/triples/codex-s/{}.txt", PARTS)),
+    "codex-m": Benchmark(
+        _CODEX, _files("data/triples/codex-m/{}.txt", PARTS), None, _TEXTS["codex"]
+    ),
+    "codex-s": Benchmark(
+        _CODEX, _files("data/triples/codex-s/{}.txt", PARTS), None, _TEXTS["codex"]
+    ),
     "fb13": Benchmark(_KG_BERT, _files("data/FB13/{}.tsv", valid="dev")),
-    "fb15k": Benchmark(_INFERBEDDINGS, _files("data/fb15k/freebase_mtr100_mte100-{}.txt")),
-    "fb15k237": Benchmark(_CONVE, _files("{}.txt"), archive="FB15k-237.tar.gz"),
-    "umls": Benchmark(_KG_BERT, _files("data/umls/{}.tsv", valid="dev")),
+    "fb15k": Benchmark(
+        _INFERBEDDINGS,
+        _files("data/fb15k/freebase_mtr100_mte100-{}.txt"),
+        extras=_TEXTS["fb15k"],
+        parent="fb15k237",
+    ),
+    "fb15k237": Benchmark(_CONVE, _files("{}.txt"), "FB15k-237.tar.gz", _TEXTS["fb15k237"]),
+    "umls": Benchmark(_KG_BERT, _files("data/umls/{}.tsv", valid="dev"), None, _TEXTS["umls"]),
     "wn11": Benchmark(_KG_BERT, _files("data/WN11/{}.tsv", valid="dev")),
-    "wn18": Benchmark(_COMPLEX, _files("wn18/{}.txt"), archive="datasets/wn18.zip"),
-    "wn18rr": Benchmark(_CONVE, _files("{}.txt"), archive="WN18RR.tar.gz"),
+    "wn18": Benchmark(
+        _COMPLEX, _files("wn18/{}.txt"), "datasets/wn18.zip", _TEXTS["wn18"], "wn18rr"
+    ),
+    "wn18rr": Benchmark(_CONVE, _files("{}.txt"), "WN18RR.tar.gz", _TEXTS["wn18rr"]),
 } | {
-    f"{name}-v{version}": Benchmark(_GRAIL, _inductive_files(f"data/{stem}_v{version}"))
+    f"{name}-v{version}": Benchmark(
+        _GRAIL, _inductive_files(f"data/{stem}_v{version}"), extras=_TEXTS[name], parent=name
+    )
     for name, stem in (("fb15k237", "fb237"), ("wn18rr", "WN18RR"))
     for version in (1, 2, 3, 4)
 }
@@ -78,6 +132,12 @@ def find_benchmark(name: str) -> Path | None:
     return folder
 
 
+def text_folder(folder: Path) -> Path | None:
+    """The folder beside a benchmark's that holds the descriptions of its entities."""
+    parent = BENCHMARKS[folder.name].parent if folder.name in BENCHMARKS else None
+    return folder.with_name(parent) if parent else None
+
+
 def _cache() -> Path:
     import pooch
 
@@ -97,9 +157,10 @@ def _download(benchmark: Benchmark, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
 
-        def fetch(path: str, processor: object = None) -> str:
-            address = f"{_HOST}/{benchmark.repository}/{path}"
-            return pooch.retrieve(address, _digests()[path], path=scratch, processor=processor)
+        def fetch(path: str, processor: object = None, repository: str = "") -> str:
+            address = f"{_HOST}/{repository or benchmark.repository}/{path}"
+            digest = None if path in _WITHOUT_DIGEST else _digests()[path]
+            return pooch.retrieve(address, digest, path=scratch, processor=processor)
 
         if benchmark.archive:
             unpack = pooch.Unzip if benchmark.archive.endswith(".zip") else pooch.Untar
@@ -109,6 +170,11 @@ def _download(benchmark: Benchmark, folder: Path) -> None:
             file = Path(scratch, "unpacked", path) if benchmark.archive else Path(fetch(path))
             (ready / part).parent.mkdir(parents=True, exist_ok=True)
             file.rename(ready / f"{part}.tsv")
+        for part, (repository, path, convert) in benchmark.extras.items():
+            rows = convert(Path(fetch(path, None, repository)).read_text("utf-8"))
+            (ready / part).parent.mkdir(parents=True, exist_ok=True)
+            lines = ("\t".join(row) + "\n" for row in rows)
+            (ready / f"{part}.tsv").write_text("".join(lines), "utf-8")
         try:
             ready.rename(folder)
         except OSError:

@@ -1,7 +1,7 @@
 """Tables of labels to a graph of ids."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,18 @@ from kgjax.data.vocabulary import Vocabulary
 logger = logging.getLogger(__name__)
 
 
-def encode(parts: Mapping[str, pd.DataFrame], name: str) -> KnowledgeGraph:
+def encode(
+    parts: Mapping[str, pd.DataFrame], name: str, extra_entities: Sequence[str] = ()
+) -> KnowledgeGraph:
     """Numbers the labels of all parts in sorted order, so that ids do not depend on row order.
 
     Only train loses its repeated rows: a benchmark's published test counts include theirs.
     """
     rows = pd.concat(parts.values(), ignore_index=True)
-    entity_ids, entities = _number(pd.concat([rows["head"], rows["tail"]]), "entity")
+    extras = pd.Series(extra_entities, dtype=rows["head"].dtype)
+    entity_ids, entities = _number(pd.concat([rows["head"], rows["tail"], extras]), "entity")
     relation_ids, relations = _number(rows["relation"], "relation")
-    head_ids, tail_ids = np.split(entity_ids, 2)
+    head_ids, tail_ids = np.split(entity_ids[: 2 * len(rows)], 2)
     triples = np.stack([head_ids, relation_ids, tail_ids], axis=1)
     ends = np.cumsum([len(part) for part in parts.values()])
     encoded = dict(zip(parts, np.split(triples, ends[:-1]), strict=True))

@@ -1,9 +1,10 @@
-"""Display names and types: two-column files about a graph's entities."""
+"""Names, descriptions and types: two-column files about a graph's entities or relations."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from kgjax.data.columns import plain
@@ -13,8 +14,9 @@ from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
 
-_LABEL_HEADERS = ("entity", "entityid", "id", "label")
+_LABEL_HEADERS = ("entity", "entityid", "relation", "relationid", "id", "label")
 _NAME_HEADERS = ("name", "entityname", "displayname", "label")
+_TEXT_HEADERS = ("text", "description", "entitytext", "relationtext", "definition", "abstract")
 _TYPE_HEADERS = ("types", "type", "entitytypes", "entitytype")
 
 
@@ -32,6 +34,20 @@ def read_names(path: Path, entities: Vocabulary) -> Texts:
     return names.str.replace(r"[\t\r\n]+", " ", regex=True).str.strip().to_numpy(object)
 
 
+def read_descriptions(path: Path, vocabulary: Vocabulary) -> Texts:
+    """Each label's description, or "". Several rows about one label are joined."""
+    rows = _read_pairs(path, vocabulary, _TEXT_HEADERS)
+    descriptions = np.full(len(vocabulary), "", object)
+    for index, text in zip(rows["id"].tolist(), rows["value"].tolist(), strict=True):
+        descriptions[index] = " ".join([*descriptions[index].split(), *text.split()])
+    return descriptions
+
+
+def described_labels(path: Path) -> list[str]:
+    """The labels that a file of descriptions covers."""
+    return sorted(set(_read_columns(path, _TEXT_HEADERS)[0]) - {""})
+
+
 def read_types(path: Path, entities: Vocabulary) -> tuple[tuple[str, ...], ...]:
     """Each entity's types, which may be joined by `;` or spread over several rows."""
     rows = _read_pairs(path, entities, _TYPE_HEADERS)
@@ -42,8 +58,8 @@ def read_types(path: Path, entities: Vocabulary) -> tuple[tuple[str, ...], ...]:
     return tuple(types)
 
 
-def _read_pairs(path: Path, entities: Vocabulary, value_headers: Sequence[str]) -> pd.DataFrame:
-    """The distinct (id, value) rows about known entities, indexed by line."""
+def _read_columns(path: Path, value_headers: Sequence[str]) -> tuple[pd.Series, pd.Series]:
+    """The labels and the values, indexed by line."""
 
     def named_columns(row: Sequence[str]) -> tuple[int, int] | None:
         names = [plain(name) for name in row]
@@ -63,10 +79,17 @@ def _read_pairs(path: Path, entities: Vocabulary, value_headers: Sequence[str]) 
             f"Add a header that names the entity and {value_headers[0]} columns."
         )
     label, value = named_columns(table.header or []) or (filled if len(filled) == 2 else (0, 1))
-    rows = pd.DataFrame({"id": entities.ids(table.cells[label]), "value": table.cells[value]})
+    return table.cells[label], table.cells[value]
+
+
+def _read_pairs(path: Path, vocabulary: Vocabulary, value_headers: Sequence[str]) -> pd.DataFrame:
+    """The distinct (id, value) rows about known labels, indexed by line."""
+    labels, values = _read_columns(path, value_headers)
+    rows = pd.DataFrame({"id": vocabulary.ids(labels), "value": values})
     rows = rows[(rows["id"] >= 0) & (rows["value"] != "")].drop_duplicates()
 
-    covered = rows["id"].nunique()
-    level = logging.INFO if covered == len(entities) else logging.WARNING
-    logger.log(level, "%s covers %d of the graph's %d entities.", path, covered, len(entities))
+    covered, size = rows["id"].nunique(), len(vocabulary)
+    plural = "entities" if vocabulary.kind == "entity" else f"{vocabulary.kind}s"
+    level = logging.INFO if covered == size else logging.WARNING
+    logger.log(level, "%s covers %d of the graph's %d %s.", path, covered, size, plural)
     return rows

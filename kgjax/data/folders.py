@@ -3,13 +3,14 @@
 import dataclasses
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from kgjax.data.delimited import DECOMPRESSORS
 from kgjax.data.encoding import encode
-from kgjax.data.entity_files import read_names, read_types
+from kgjax.data.entity_files import described_labels, read_descriptions, read_names, read_types
 from kgjax.data.graph import PARTS, KnowledgeGraph
 from kgjax.data.readers import (
     read_triple_table,
@@ -18,12 +19,14 @@ from kgjax.data.readers import (
     warn_of_extras,
 )
 from kgjax.data.splitting import SplitPlan, TooSparseError, hold_out
-from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
 
-_ROLES = {role: role for role in (*PARTS, "entity_name", "entity_types")} | {
+_TEXT_ROLES = ("entity_name", "entity_text", "relation_text")
+_ROLES = {role: role for role in (*PARTS, *_TEXT_ROLES, "entity_types")} | {
+    "entity_texts": "entity_text",
+    "relation_texts": "relation_text",
     "dev": "valid",
     "val": "valid",
     "validation": "valid",
@@ -31,19 +34,33 @@ _ROLES = {role: role for role in (*PARTS, "entity_name", "entity_types")} | {
     "entity_type": "entity_types",
 }
 _FILE_NAME = re.compile(rf"(\w+)(\.tsv|\.csv|\.txt)?({'|'.join(map(re.escape, DECOMPRESSORS))})?")
-_LOOKS_LIKE_DATA = re.compile("train|valid|test|inductive")
+_LOOKS_LIKE_DATA = re.compile("train|valid|test|inductive|^entity|^relation")
 
 
 def has_train_file(folder: Path) -> bool:
     return any(_role(path) == "train" for path in folder.glob("*"))
 
 
-def load_folder(folder: Path, plan: SplitPlan) -> KnowledgeGraph:
-    """Reads the splits that the folder has, and carves the ones it lacks out of train."""
+def load_folder(
+    folder: Path, plan: SplitPlan, *, texts_from: Path | None = None, described: bool = False
+) -> KnowledgeGraph:
+    """Reads the splits that the folder has, and carves the ones it lacks out of train.
+
+    Args:
+      texts_from: another folder, whose names and descriptions serve if this one has none.
+      described: whether an entity that has only a description joins the graph.
+    """
     files = _find_files(folder)
-    graph = _read_graph(files, folder.resolve().name)
+    extra_entities = (
+        described_labels(files["entity_text"]) if described and "entity_text" in files else []
+    )
+    others = sorted(texts_from.glob("*")) if texts_from else []
+    files = {role: path for path in others if (role := _role(path)) in _TEXT_ROLES} | files
+    graph = _read_graph(files, folder.resolve().name, extra_entities)
     if (second := folder / "inductive").is_dir():
-        inductive = _read_graph(_find_files(second), second.name).with_relations(graph.relations)
+        shared = {role: files[role] for role in ("entity_name", "entity_text") if role in files}
+        inductive = _read_graph(shared | _find_files(second), second.name)
+        inductive = inductive.with_relations(graph.relations)
         if not len(inductive.test):
             raise KgjaxError(f"{second} needs a test file, with the facts to predict.")
         graph = dataclasses.replace(graph, inductive=inductive)
@@ -59,14 +76,24 @@ def load_folder(folder: Path, plan: SplitPlan) -> KnowledgeGraph:
         return graph
 
 
-def _read_graph(files: dict[str, Path], name: str) -> KnowledgeGraph:
-    graph = encode(_read_parts(files), name)
+def _read_graph(
+    files: dict[str, Path], name: str, extra_entities: Sequence[str] = ()
+) -> KnowledgeGraph:
+    return with_entity_files(encode(_read_parts(files), name, extra_entities), files)
+
+
+def with_entity_files(graph: KnowledgeGraph, files: dict[str, Path]) -> KnowledgeGraph:
+    """The graph with the names, descriptions and types that are among the files."""
+    entities, relations, types = graph.entities, graph.relations, None
     if path := files.get("entity_types"):
-        graph = dataclasses.replace(graph, entity_types=read_types(path, graph.entities))
+        types = read_types(path, entities)
+    if path := files.get("entity_text"):
+        entities = entities.replace(descriptions=read_descriptions(path, entities))
     if path := files.get("entity_name"):
-        named = Vocabulary(graph.entities.labels, read_names(path, graph.entities))
-        graph = dataclasses.replace(graph, entities=named)
-    return graph
+        entities = entities.replace(names=read_names(path, entities))
+    if path := files.get("relation_text"):
+        relations = relations.replace(descriptions=read_descriptions(path, relations))
+    return dataclasses.replace(graph, entities=entities, relations=relations, entity_types=types)
 
 
 def _role(path: Path) -> str | None:

@@ -118,6 +118,11 @@ class KnowledgeGraph:
         _check_split(name)
         return no_triples() if name == "train" else getattr(self, f"{name}_negatives")
 
+    def renumber(self, triples: Triples, target: "KnowledgeGraph") -> Triples:
+        """This graph's triples in another's ids, with -1 for the labels that it lacks."""
+        ids = [target.vocabulary(slot).ids(self.vocabulary(slot).labels) for slot in Slot]
+        return np.stack([ids[slot][triples[:, slot]] for slot in Slot], axis=1)
+
     def with_relations(self, relations: Vocabulary) -> "KnowledgeGraph":
         """The same facts, with their relations numbered as a training graph's are."""
         ids = relations.ids(self.relations.labels)
@@ -128,6 +133,14 @@ class KnowledgeGraph:
         for triples in parts.values():
             triples[:, Slot.RELATION] = ids[triples[:, Slot.RELATION]]
         return dataclasses.replace(self, relations=relations, **parts)
+
+    def without_descriptions(self) -> "KnowledgeGraph":
+        return dataclasses.replace(
+            self,
+            entities=self.entities.replace(descriptions=None),
+            relations=self.relations.replace(descriptions=None),
+            inductive=self.inductive and self.inductive.without_descriptions(),
+        )
 
     def fingerprint(self) -> str:
         """A digest of all that training depends on: labels, triples and negatives."""

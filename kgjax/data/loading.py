@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from kgjax.data.benchmarks import BENCHMARKS, find_benchmark
+from kgjax.data.benchmarks import BENCHMARKS, find_benchmark, text_folder
 from kgjax.data.encoding import encode
 from kgjax.data.folders import has_train_file, load_folder
 from kgjax.data.graph import KnowledgeGraph
@@ -26,10 +26,12 @@ def load_data(
     split_seed: int = 0,
     valid_fraction: float = 0.1,
     test_fraction: float = 0.1,
+    described: bool = False,
 ) -> KnowledgeGraph:
     """Loads a benchmark by name, `world`, a folder of splits, or one file or DataFrame of triples.
 
-    The seed and the fractions apply to the splits that `source` does not bring along.
+    The seed and the fractions apply to the splits that `source` does not bring along. With
+    `described`, an entity that is only in a folder's `entity_text` joins the graph.
 
     >>> load_data("world").num_relations
     7
@@ -41,7 +43,7 @@ def load_data(
         graph = _load_table(source, "", plan)
     elif isinstance(source, str | os.PathLike) and source != "":
         try:
-            graph = _load_path_or_name(source, plan)
+            graph = _load_path_or_name(source, plan, described)
         except OSError as error:
             raise KgjaxError(f"Cannot read {source}: {error.strerror}.") from None
     else:
@@ -50,7 +52,9 @@ def load_data(
     return graph
 
 
-def _load_path_or_name(source: str | os.PathLike, plan: SplitPlan) -> KnowledgeGraph:
+def _load_path_or_name(
+    source: str | os.PathLike, plan: SplitPlan, described: bool
+) -> KnowledgeGraph:
     path = user_path(source)
     if path.exists() and not path.is_dir():
         return _load_table(path, path.name, plan)
@@ -58,9 +62,10 @@ def _load_path_or_name(source: str | os.PathLike, plan: SplitPlan) -> KnowledgeG
     if source == path.name and not has_train_file(path):
         if path.name == "world":
             return load_world(plan)
-        path = find_benchmark(path.name) or path
+        if folder := find_benchmark(path.name):
+            return load_folder(folder, plan, texts_from=text_folder(folder))
     if path.is_dir():
-        return load_folder(path, plan)
+        return load_folder(path, plan, described=described)
 
     names = sorted([*BENCHMARKS, "world"])
     close = difflib.get_close_matches(os.fspath(source).lower(), names, n=1)

@@ -2,6 +2,8 @@
 
 import difflib
 import functools
+import re
+import urllib.parse
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,7 +22,8 @@ _MAX_COMPARISONS = 2_000
 class Vocabulary:
     """The labels of a graph's entities or relations. A label's position is its id.
 
-    Labels are distinct. Display names are optional, may be shared, and are "" where one is missing.
+    Labels are distinct. Display names and descriptions are optional, may be shared, and are ""
+    where one is missing.
 
     >>> cities = Vocabulary(["Q64", "Q90"], names=["Berlin", "Paris"])
     >>> cities.ids(["Q90", "Berlin", "Rome"]).tolist()
@@ -28,10 +31,15 @@ class Vocabulary:
     """
 
     def __init__(
-        self, labels: Iterable[str], names: Iterable[str] | None = None, kind: str = "entity"
+        self,
+        labels: Iterable[str],
+        names: Iterable[str] | None = None,
+        kind: str = "entity",
+        descriptions: Iterable[str] | None = None,
     ) -> None:
         self.labels = _as_texts(labels)
         self.names = None if names is None else _as_texts(names)
+        self.descriptions = None if descriptions is None else _as_texts(descriptions)
         self.kind = kind
         self._label_index = pd.Index(self.labels, dtype=object)
         if len(self) and self._label_index.inferred_type != "string":
@@ -39,14 +47,34 @@ class Vocabulary:
         if not self._label_index.is_unique:
             repeated = self.labels[self._label_index.duplicated()][0]
             raise KgjaxError(f"The {kind} label {repeated!r} is listed more than once.")
-        if self.names is not None and len(self.names) != len(self):
-            raise KgjaxError(f"There are {len(self.names)} names for {len(self)} {kind} labels.")
+        for what, texts in (("names", self.names), ("descriptions", self.descriptions)):
+            if texts is not None and len(texts) != len(self):
+                raise KgjaxError(f"There are {len(texts)} {what} for {len(self)} {kind} labels.")
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __repr__(self) -> str:
         return f"Vocabulary({len(self):,} {self.kind} labels)"
+
+    def replace(self, **changes: Iterable[str] | None) -> "Vocabulary":
+        """The same labels with other `names` or `descriptions`."""
+        given = {"names": self.names, "descriptions": self.descriptions} | changes
+        return Vocabulary(self.labels, given["names"], self.kind, given["descriptions"])
+
+    def texts(self) -> list[str]:
+        """What an encoder reads: the name and the description, or else the label as words.
+
+        >>> Vocabulary(["Q64", "New_York"], ["Berlin", ""], descriptions=["a city", ""]).texts()
+        ['Berlin, a city', 'New York']
+        """
+        blank = [""] * len(self)
+        columns = (blank if texts is None else texts for texts in (self.names, self.descriptions))
+        return [
+            ", ".join(filter(None, [name * (name not in description), description]))
+            or as_words(label)
+            for label, name, description in zip(self.labels, *columns, strict=True)
+        ]
 
     def ids(self, texts: Iterable[str]) -> Int32[np.ndarray, " texts"]:
         """The id of each label or display name, and -1 for one that is unknown or ambiguous."""
@@ -113,6 +141,16 @@ class Vocabulary:
         as_given.pop("", None)
         matches = difflib.get_close_matches(text, as_given, n=3)
         return list(dict.fromkeys(spelling for match in matches for spelling in as_given[match]))
+
+
+def as_words(label: str) -> str:
+    """
+    >>> as_words("<http://example.org/ns/birthDate>"), as_words("/film/film/release_date")
+    ('birth Date', 'film film release date')
+    """
+    if "://" in label:
+        label = urllib.parse.unquote(re.split("[/#]", label.strip("<>/#"))[-1])
+    return " ".join(re.sub(r"[_/]|(?<=[a-z])(?=[A-Z])", " ", label).split()) or label
 
 
 def _as_texts(texts: Iterable[str]) -> Texts:

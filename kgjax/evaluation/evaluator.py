@@ -16,8 +16,8 @@ from kgjax.evaluation.calibration import fit_platt
 from kgjax.evaluation.popularity import Popularity
 from kgjax.evaluation.ranking import (
     Ranks,
-    rank_answers,
     rank_metrics,
+    rank_together,
     require_finite,
     sampled_rank_metrics,
 )
@@ -62,9 +62,16 @@ class Evaluator:
 
     def rank(self, scorer: Scorer, triples: Triples) -> Ranks:
         """The ranks of all heads, then of all tails."""
+        return self._rank_with_teacher(scorer, triples)[0]
+
+    def _rank_with_teacher(self, scorer: Scorer, triples: Triples) -> list[Ranks]:
+        """The scorer's ranks, and then its teacher's if it has one."""
+        complete = getattr(
+            scorer, "complete_with_teacher", lambda *query: [scorer.complete(*query)]
+        )
         size = self.graph.num_entities
-        sides = [rank_answers(scorer.complete, triples, self._filters[s], size) for s in SIDES]
-        return Ranks(*np.concatenate(sides, axis=1))
+        sides = [rank_together(complete, triples, self._filters[side], size) for side in SIDES]
+        return [Ranks(*ranks) for ranks in np.concatenate(sides, axis=-1)]
 
     def rehearse(self, scorer: Scorer) -> None:
         """Ranks one tile of the largest size, to find a lack of memory before training does."""
@@ -111,7 +118,7 @@ class Evaluator:
         """A split's metrics, baseline and protocol, as results.json holds them."""
         triples, popularity = self.sample(split), Popularity(self.graph)
         started = time.perf_counter()
-        ranks = self.rank(scorer, triples)
+        ranks, *teachers = self._rank_with_teacher(scorer, triples)
         speed = len(ranks.raw) / (time.perf_counter() - started)
         own = rank_metrics(ranks.filtered) | self.classify(scorer, split, thresholds)
         baseline = rank_metrics(self.rank(popularity, triples).filtered)
@@ -134,6 +141,8 @@ class Evaluator:
             split: own,
             f"{split}_raw": rank_metrics(ranks.raw),
             f"{split}_sampled": sampled_rank_metrics(ranks),
+            **{f"teacher_{split}": rank_metrics(teacher.filtered) for teacher in teachers},
+            **{f"teacher_{split}_sampled": sampled_rank_metrics(teacher) for teacher in teachers},
             f"baseline_{split}": baseline,
             f"{split}_breakdown": self._breakdown(triples, ranks),
             "protocol": {"filter": "train, valid and test", "ties": "mean rank", split: protocol},

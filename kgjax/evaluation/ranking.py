@@ -1,6 +1,6 @@
 """Raw and filtered ranks, a tile of queries at a time. Tied scores share their mean rank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -73,36 +73,53 @@ def rank_answers(
       num_candidates: how many scores `complete` gives each query.
       tile_size: queries scored at once; by default, what suits the device.
     """
+    return rank_together(
+        lambda *query: [complete(*query)], triples, known, num_candidates, tile_size=tile_size
+    )[0]
+
+
+def rank_together(
+    complete: Callable[[Triples, Slot], Sequence[Scores]],
+    triples: Triples,
+    known: AnswerIndex,
+    num_candidates: int,
+    *,
+    tile_size: int | None = None,
+) -> list[Ranks]:
+    """`rank_answers` for several models whose scores come from one pass."""
     check_range(triples[:, known.slot], num_candidates, "An answer's id")
-    raw, filtered, unknown = np.empty((3, len(triples)))
-    size = tile_size or queries_per_tile(len(triples), num_candidates)
+    size, found = tile_size or queries_per_tile(len(triples), num_candidates), []
     with progress_bar(f"ranking {known.slot.name.lower()}s", "query", len(triples)) as bar:
         for span, tile in tiles(triples, size):
-            count, answers = span.stop - span.start, tile[:, known.slot]
-            rows, rivals = known.pairs(triples[span])
-            others = rivals != answers[rows]
-            rows, rivals = rows[others], rivals[others]
-            # Lengths in powers of eight keep the compilations few.
-            padding = (0, 8 ** max(3, -(-len(rows).bit_length() // 3)) - len(rows))
-            scores = complete(tile, known.slot)
-            if scores.shape != (size, num_candidates):
-                raise KgjaxError(f"Expected {size} x {num_candidates} scores, not {scores.shape}.")
-            wins, finite, known_wins = jax.device_get(
-                _compare(
-                    scores,
-                    answers,
-                    np.pad(rows.astype(np.int32), padding),
-                    np.pad(rivals, padding),
-                )
+            count = span.stop - span.start
+            found.append(
+                [
+                    _rank_tile(scores, tile, count, known, num_candidates)
+                    for scores in complete(tile, known.slot)
+                ]
             )
-            require_finite(finite)
-            raw[span] = (wins[:count] + 1) / 2
-            filtered[span] = raw[span] - np.bincount(rows, known_wins[: len(rows)], count) / 2
-            unknown[span] = num_candidates - 1 - np.bincount(rows, minlength=count)
-            # The next tile's scores should not wait beside these.
-            del scores
             bar.update(count)
-    return Ranks(raw, filtered, unknown)
+    return [
+        Ranks(*ranks) for ranks in (np.concatenate(found, -1) if found else np.empty((1, 3, 0)))
+    ]
+
+
+def _rank_tile(scores: Scores, tile: Triples, count: int, known: AnswerIndex, size: int) -> Ranks:
+    """The ranks of the first `count` queries; the others are padding."""
+    if scores.shape != (len(tile), size):
+        raise KgjaxError(f"Expected {len(tile)} x {size} scores, not {scores.shape}.")
+    answers, (rows, rivals) = tile[:, known.slot], known.pairs(tile[:count])
+    others = rivals != answers[rows]
+    rows, rivals = rows[others], rivals[others]
+    # Lengths in powers of eight keep the compilations few.
+    padding = (0, 8 ** max(3, -(-len(rows).bit_length() // 3)) - len(rows))
+    wins, finite, known_wins = jax.device_get(
+        _compare(scores, answers, np.pad(rows.astype(np.int32), padding), np.pad(rivals, padding))
+    )
+    require_finite(finite)
+    raw = (wins[:count] + 1) / 2
+    filtered = raw - np.bincount(rows, known_wins[: len(rows)], count) / 2
+    return Ranks(raw, filtered, size - 1.0 - np.bincount(rows, minlength=count))
 
 
 def require_finite(is_finite: Bool[np.ndarray, "..."]) -> None:

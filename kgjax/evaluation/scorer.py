@@ -9,7 +9,10 @@ from kgjax.data.graph import Slot, Triples
 
 
 class Scorer(Protocol):
-    """A trained model. A higher score is always better."""
+    """A trained model. A higher score is always better.
+
+    A student also has `complete_with_teacher`, which gives its scores and then its teacher's.
+    """
 
     def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
         """Each triple's score as the answer to a query for `slot`."""

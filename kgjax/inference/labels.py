@@ -67,16 +67,10 @@ def reasons(table: pd.DataFrame, ids: Triples, graph: KnowledgeGraph) -> Texts:
     return notes
 
 
-def renumber(triples: Triples, source: KnowledgeGraph, target: KnowledgeGraph) -> Triples:
-    """One graph's triples in another's ids, with -1 for the labels that it lacks."""
-    ids = [target.vocabulary(slot).ids(source.vocabulary(slot).labels) for slot in Slot]
-    return np.stack([ids[slot][triples[:, slot]] for slot in Slot], axis=1)
-
-
 def translate(other: KnowledgeGraph, part: str, graph: KnowledgeGraph) -> Triples:
     """A part of another graph in this graph's ids."""
     triples = getattr(other, part)
-    ids = renumber(triples, other, graph)
+    ids = other.renumber(triples, graph)
     if len(unknown := np.argwhere(ids < 0)):
         row, slot = unknown[0]
         reason = graph.vocabulary(slot).why_unknown(

@@ -123,7 +123,9 @@ class Model:
         `path` reads from the head to the tail. `facts` lists the same steps as triples of labels.
         """
         if not hasattr(self._scorer, "paths"):
-            raise KgjaxError(f"{self.config.method} does not score by paths. nbfnet does.")
+            raise KgjaxError(
+                f"{self.config.method} does not score by paths. nbfnet and akd_kgc do."
+            )
         _check_top(top)
         ids = [
             self.graph.vocabulary(slot).id(text) for slot, text in enumerate((head, relation, tail))
@@ -138,14 +140,17 @@ class Model:
     def with_data(self, data: Table | KnowledgeGraph) -> "Model":
         """This model on another graph of the same relations, whose entities may be new.
 
-        `data` is the whole graph, not just what was added. Nothing is held out of it.
+        `data` is the whole graph, not just what was added. Nothing is held out of it. For a model
+        that reads text, an entity may have a description and no fact.
         """
-        if not self._method.IS_INDUCTIVE:
+        if not self._method.is_inductive(self.config):
             raise KgjaxError(
                 f"{self.config.method} knows only the graph it was trained on. Train it again on "
-                "the new data, or use nbfnet."
+                "the new data, or use nbfnet, or akd_kgc without text.tokens."
             )
-        return self._on(load_data(data, valid_fraction=0, test_fraction=0))
+        return self._on(
+            load_data(data, valid_fraction=0, test_fraction=0, described=self._method.READS_TEXT)
+        )
 
     @property
     def splits(self) -> list[str]:
@@ -168,7 +173,7 @@ class Model:
         if split not in ("valid", "test"):
             raise KgjaxError(f"The split must be valid or test, not {split!r}.")
         graph, known = self.graph, None
-        if data is not None and self._method.IS_INDUCTIVE:
+        if data is not None and self._method.is_inductive(self.config):
             options = split_options(self.config)
             graph = other_data.on_new_entities(data, split, self._saved.graph, options)
             return self._on(graph).evaluate(split, max_queries=max_queries)
@@ -182,7 +187,8 @@ class Model:
         return evaluator.report(self._scorer, split, self._thresholds)
 
     def _on(self, graph: KnowledgeGraph) -> "Model":
-        return Model(self._saved, graph.with_relations(self.graph.relations))
+        graph = graph.with_relations(self.graph.relations)
+        return Model(self._saved, other_data.with_known_texts(graph, self._saved.graph))
 
     def _answer(
         self, queries: Triples, slot: Slot, top: int, new_only: bool, any_type: bool
@@ -241,7 +247,8 @@ class Model:
         untrained = np.argwhere(self._is_untrained(queries))
         for row, slot in untrained[:3]:
             label = self.graph.vocabulary(slot).labels[queries[row, slot]]
-            logger.warning("No training fact mentions %r, so its answers are guesses.", label)
+            basis = "rest on its text" if self._method.READS_TEXT else "are guesses"
+            logger.warning("No training fact mentions %r, so its answers %s.", label, basis)
 
 
 def _check_top(top: int) -> None:

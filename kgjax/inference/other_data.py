@@ -5,6 +5,7 @@ import logging
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool
 
 from kgjax.data import SPLITS, KnowledgeGraph, Slot, Triples, load_data
@@ -53,6 +54,18 @@ def on_new_entities(
     return other
 
 
+def with_known_texts(graph: KnowledgeGraph, own: KnowledgeGraph) -> KnowledgeGraph:
+    """The graph with the run's names and descriptions, for the entities that it gives none."""
+    ids = pd.Index(own.entities.labels).get_indexer(graph.entities.labels)
+    filled = {}
+    for field in ("names", "descriptions"):
+        given, known = getattr(graph.entities, field), getattr(own.entities, field)
+        if known is not None:
+            known = np.append(known, "")[ids]
+            filled[field] = known if given is None else np.where(given == "", known, given)
+    return dataclasses.replace(graph, entities=graph.entities.replace(**filled))
+
+
 def _is_unsplit(graph: KnowledgeGraph) -> bool:
     return not (len(graph.valid) or len(graph.test) or graph.inductive)
 
@@ -61,6 +74,6 @@ def _was_used(
     triples: Triples, graph: KnowledgeGraph, split: str, own: KnowledgeGraph
 ) -> Bool[np.ndarray, " triples"]:
     """Which of a graph's triples are, by their labels, in another split of the run's graph."""
-    ids = labels.renumber(triples, graph, own)
+    ids = graph.renumber(triples, own)
     used = np.concatenate([own.split(name) for name in SPLITS if name != split])
     return (ids >= 0).all(axis=1) & AnswerIndex(used, Slot.TAIL).contains(np.maximum(ids, 0))

@@ -14,15 +14,19 @@ from kgjax.training.stage import Schedule, Stage
 
 # Each method's module, imported only when it is used.
 _MODULES = dict.fromkeys(EMBEDDING_MODELS, "kgjax.methods.embedding") | {
-    "nbfnet": "kgjax.methods.nbfnet"
+    "nbfnet": "kgjax.methods.nbfnet",
+    "akd_kgc": "kgjax.methods.akd_kgc",
 }
 
 
 class Method(Protocol):
     """What a method's module defines."""
 
-    # Whether its weights apply to a graph of other entities.
-    IS_INDUCTIVE: bool
+    # Descriptions are saved only with a model that reads them.
+    READS_TEXT: bool
+
+    def is_inductive(self, config: ConfigDict) -> bool:
+        """Whether its weights apply to a graph of other entities."""
 
     def build_stages(
         self, config: ConfigDict, evaluator: Evaluator

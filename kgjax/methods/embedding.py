@@ -22,9 +22,9 @@ from kgjax.ops.fact_graph import invert
 from kgjax.ops.rows import NO_ROW
 from kgjax.ops.tiles import next_power_of_two, tiles
 from kgjax.training.epochs import Epochs
-from kgjax.training.stage import Batch, Schedule, Stage
+from kgjax.training.stage import Batch, Schedule, Stage, Totals
 
-IS_INDUCTIVE = False
+READS_TEXT = False
 
 _IDS_PER_BATCH = 2**21
 _TRIPLES_PER_TILE = 2048
@@ -35,6 +35,10 @@ _SLOT_CHANCES = {
     "bern": objectives.bernoulli_slots,
     "principle": objectives.principle_slots,
 }
+
+
+def is_inductive(config: ConfigDict) -> bool:
+    return False
 
 
 def build_model(config: ConfigDict, graph: KnowledgeGraph) -> EmbeddingModel:
@@ -77,7 +81,7 @@ def _complete(model: EmbeddingModel, weights: PyTree, triples: Array, slot: Slot
         return model.apply({"params": weights}, triples, slot, method="complete")  # type: ignore
 
 
-class EmbeddingStage:
+class EmbeddingStage(Stage):
     """An epoch visits each training triple once, and its inverse too if the model has those."""
 
     def __init__(self, config: ConfigDict, evaluator: Evaluator):
@@ -95,7 +99,7 @@ class EmbeddingStage:
             penalty=config.loss.penalty,
             relation_cap=config.train.relation_cap or math.inf,
         )
-        self.advance = jax.jit(self.stepper.advance, donate_argnums=0)
+        self._advance = jax.jit(self.stepper.advance, donate_argnums=0)
 
         batch_size = min(config.train.batch_size, len(self._triples))
         most_steps = _IDS_PER_BATCH // (batch_size * (3 + self._objective.ids_per_example))
@@ -117,8 +121,8 @@ class EmbeddingStage:
             draw.steps, Inputs(triples, self._objective.draw(draw.rng, draw.positions), rate)
         )
 
-    def weights(self, state: State) -> PyTree:
-        return state["weights"]
+    def advance(self, state: State, arrays: Inputs, first: int, stop: int) -> tuple[State, Totals]:
+        return self._advance(state, arrays, first, stop)
 
     def rehearse(self, weights: PyTree) -> None:
         self._evaluator.rehearse(EmbeddingScorer(self._model, weights))

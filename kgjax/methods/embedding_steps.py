@@ -19,6 +19,7 @@ from kgjax.objectives.negatives import Corruptions
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu.translation import margin_sgd_steps
 from kgjax.ops.rows import NO_ROW, gather_rows, update_rows
+from kgjax.training.stage import Totals, take_steps
 
 # The `weights` and `optimizer` state of each table.
 State = dict[str, dict[str, PyTree]]
@@ -62,20 +63,18 @@ class Stepper:
         slots = {name: self.optimizer(1.0).init(table) for name, table in weights.items()}
         return {"weights": dict(weights), "optimizer": slots}
 
-    def advance(self, state: State, inputs: Inputs, first: int, stop: int) -> tuple[State, Losses]:
+    def advance(self, state: State, inputs: Inputs, first: int, stop: int) -> tuple[State, Totals]:
         """Takes steps `first` to `stop` of the inputs."""
         steps = self._fused_steps if self.is_fusable else self.plain_steps
         return steps(state, inputs, first, stop)
 
     def plain_steps(
         self, state: State, inputs: Inputs, first: Any, stop: Any
-    ) -> tuple[State, Losses]:
-        def take(step: Array, carry: tuple[State, Losses]) -> tuple[State, Losses]:
-            triples, negatives = jax.tree.map(lambda x: x[step], (inputs.triples, inputs.negatives))
-            state, loss = self.step(carry[0], triples, negatives, inputs.learning_rate)
-            return state, carry[1].at[step].set(loss)
+    ) -> tuple[State, Totals]:
+        def take(state: State, batch: tuple[Array, Any]) -> tuple[State, Array]:
+            return self.step(state, *batch, inputs.learning_rate)
 
-        return jax.lax.fori_loop(first, stop, take, (state, jnp.zeros(len(inputs.triples))))
+        return take_steps(take, state, inputs[:2], first, stop)
 
     def step(
         self, state: State, triples: Int[Array, "batch 3"], negatives: Any, learning_rate: Array
@@ -130,7 +129,7 @@ class Stepper:
 
     def _fused_steps(
         self, state: State, inputs: Inputs, first: int, stop: int
-    ) -> tuple[State, Losses]:
+    ) -> tuple[State, Totals]:
         objective: Any = self.objective
         settings = objective.term_weights, objective.loss.keywords["margin"], self.relation_cap
 
@@ -142,12 +141,12 @@ class Stepper:
             triples, slots, replacements, first, stop, rate = batch
             before = state | {"weights": {"entities": entities, "relations": relations}}
             inputs = Inputs(triples, Corruptions(slots, replacements), rate)  # type: ignore
-            after, losses = self.plain_steps(before, inputs, first, stop)
-            return after["weights"]["entities"], after["weights"]["relations"], losses
+            after, totals = self.plain_steps(before, inputs, first, stop)
+            return after["weights"]["entities"], after["weights"]["relations"], totals["loss"]
 
         tables = state["weights"]["entities"], state["weights"]["relations"]
         batch = inputs.triples, *inputs.negatives, first, stop, inputs.learning_rate
         entities, relations, losses = kernel_or_plain(
             kernel, plain, *tables, *map(jnp.asarray, batch), in_place=len(tables)
         )
-        return state | {"weights": {"entities": entities, "relations": relations}}, losses
+        return state | {"weights": {"entities": entities, "relations": relations}}, {"loss": losses}

@@ -14,15 +14,15 @@ from kgjax import objectives
 from kgjax.config import schedule_of
 from kgjax.data import KnowledgeGraph, Slot
 from kgjax.evaluation import Evaluator
-from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, part_logits
+from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, read_part
 from kgjax.ops.cones import Queries
-from kgjax.ops.fact_graph import FactGraph, invert
+from kgjax.ops.fact_graph import invert
 from kgjax.ops.plans import Plan, Request
 from kgjax.ops.rows import NO_ROW
 from kgjax.training.epochs import Draw, Epochs
-from kgjax.training.stage import Batch, Schedule, Stage
+from kgjax.training.stage import Batch, Schedule, Stage, Totals, take_steps
 
-IS_INDUCTIVE = True
+READS_TEXT = False
 
 State = dict[str, PyTree]
 Negatives = Bool[np.ndarray, "steps batch negatives"]
@@ -30,6 +30,10 @@ Negatives = Bool[np.ndarray, "steps batch negatives"]
 _SAMPLE_STEPS = 12
 # A call to XLA maps its scratch memory afresh, so one call takes several steps.
 _BYTES_PER_BATCH, _MOST_STEPS_PER_BATCH = 2**27, 16
+
+
+def is_inductive(config: ConfigDict) -> bool:
+    return True
 
 
 def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> NBFNetScorer:
@@ -47,10 +51,9 @@ class Inputs(NamedTuple):
     learning_rate: Any
 
 
-class NBFNetStage:
-    name = "nbfnet"
-
-    def __init__(self, config: ConfigDict, evaluator: Evaluator):
+class NBFNetStage(Stage):
+    def __init__(self, config: ConfigDict, evaluator: Evaluator, name: str = "nbfnet"):
+        self.name = name
         self._config, self._evaluator, graph = config, evaluator, evaluator.graph
         self.propagation = Propagation(config, graph)
         self._train, sizes = graph.train, (graph.num_entities, graph.num_relations)
@@ -67,12 +70,9 @@ class NBFNetStage:
             self._epochs.steps_per_epoch,
             len(graph.train),
         )
-        self.advance = jax.jit(self._advance, donate_argnums=0)
 
     def init(self, key: jax.Array, earlier: PyTree = None) -> State:
-        model, zero = self.propagation.model, jnp.zeros(1, jnp.int32)
-        tiny = FactGraph(np.zeros((1, 3), np.int32), 1, model.num_relations).whole
-        weights = model.init(key, tiny, Queries(zero, zero, None))["params"]
+        weights = self.propagation.init(key)
         return {"weights": weights, "optimizer": optax.adam(1.0).init(weights)}
 
     def requests(self, draw: Draw) -> tuple[list[Request], Negatives]:
@@ -118,7 +118,7 @@ class NBFNetStage:
         temperature = self._config.loss.temperature
 
         def loss(weights: PyTree, part: Any, where: Array) -> Array:
-            logits = part_logits(self.propagation.model, weights, plan.graph, part)
+            logits = read_part(self.propagation.model, weights, plan.graph, part).logits
             return objectives.self_adversarial_loss(
                 logits[:, 0], logits[:, 1:], margin=0.0, temperature=temperature, where=where
             ).sum()
@@ -129,22 +129,15 @@ class NBFNetStage:
         zeros = jnp.zeros((), weights["offset"].dtype), jax.tree.map(jnp.zeros_like, weights)
         return jax.lax.scan(add, zeros, (plan.parts, is_negative))[0]
 
-    def _advance(
-        self, state: State, inputs: Inputs, first: int, stop: int
-    ) -> tuple[State, Float[Array, " steps"]]:
-        def take(step: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-            state, losses = carry
-            loss, gradient = self.loss_and_gradient(
-                state["weights"], *jax.tree.map(lambda x: x[step], inputs[:2])
-            )
-            change, slots = optax.adam(inputs.learning_rate).update(gradient, state["optimizer"])
+    @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+    def advance(self, state: State, arrays: Inputs, first: int, stop: int) -> tuple[State, Totals]:
+        def take(state: State, batch: tuple[Plan, Array]) -> tuple[State, Array]:
+            loss, gradient = self.loss_and_gradient(state["weights"], *batch)
+            change, slots = optax.adam(arrays.learning_rate).update(gradient, state["optimizer"])
             weights = optax.apply_updates(state["weights"], change)
-            return {"weights": weights, "optimizer": slots}, losses.at[step].set(loss)
+            return {"weights": weights, "optimizer": slots}, loss
 
-        return jax.lax.fori_loop(first, stop, take, (state, jnp.zeros(len(inputs.is_negative))))
-
-    def weights(self, state: State) -> PyTree:
-        return state["weights"]
+        return take_steps(take, state, arrays[:2], first, stop)
 
     def rehearse(self, weights: PyTree) -> None:
         self._evaluator.rehearse(NBFNetScorer(self.propagation, weights))

@@ -3,22 +3,24 @@
 import functools
 import itertools
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
 
 from kgjax.config import choose
 from kgjax.data import KnowledgeGraph, Slot, Triples
-from kgjax.models.nbfnet import Logits, NBFNet
+from kgjax.models.nbfnet import Logits, NBFNet, Reading
 from kgjax.ops.cones import Cones, ConeWalker, Queries
 from kgjax.ops.fact_graph import FactGraph, invert
 from kgjax.ops.paths import Path, best_paths
 from kgjax.ops.plans import Plan, Planner, Request
-from kgjax.ops.tiles import next_power_of_two
+from kgjax.ops.tiles import next_power_of_two, tiles
 
 _MOST_QUERIES = {"ranking": 64, "scoring": 256}
 # On a CPU, parts larger than this are slower: each call pays for touching fresh memory.
@@ -41,6 +43,11 @@ class Propagation:
         self._train = graph.train
         self.inference_planner = functools.cache(self._inference_planner)
 
+    def init(self, key: jax.Array) -> PyTree:
+        zero = jnp.zeros(1, jnp.int32)
+        tiny = FactGraph(np.zeros((1, 3), np.int32), 1, self.model.num_relations).whole
+        return self.model.init(key, tiny, Queries(zero, zero, None))["params"]
+
     def walker(self) -> ConeWalker:
         model = self.model
         return ConeWalker(model.num_layers, 2 * model.num_relations * model.dependent)
@@ -62,13 +69,40 @@ class Propagation:
         samples = [(self.facts.whole, _as_queries(triples, task)) for triples in drawn]
         return self.planner(samples, training=False)
 
+    def answer(
+        self, triples: Triples, task: str, run: Callable[[Plan, Triples], Array]
+    ) -> np.ndarray:
+        """A row for each tail query, from `run` on each part's plan and its queries.
 
-def part_logits(
+        The task is `ranking`, with every entity as a candidate, or `scoring` of the tails.
+        """
+        rounded = len(triples) if task == "ranking" else next_power_of_two(len(triples))
+        size = math.ceil(rounded / math.ceil(rounded / _MOST_QUERIES[task]))
+        planner = self.inference_planner(size, task)
+        asked = triples * np.array([1, 1, task != "ranking"], np.int32)
+        distinct, places = np.unique(asked, axis=0, return_inverse=True)
+        running = (
+            run(planner.plan([(self.facts.whole, _as_queries(distinct[span], task))]), padded)
+            for span, padded in tiles(distinct, planner.part_size)
+        )
+        # Looking one part ahead lets the host plan it while the device works on the one before.
+        parts = [
+            np.asarray(part) for part, _ in itertools.pairwise(itertools.chain(running, [None]))
+        ]
+        return np.concatenate(parts)[places.ravel()]
+
+
+def read_part(
     model: NBFNet, weights: PyTree, graph: jraph.GraphsTuple | None, part: Queries | Cones
-) -> Logits:
+) -> Reading:
     if isinstance(part, Cones):
-        return model.apply({"params": weights}, part, method="on_cones")  # type: ignore
-    return model.apply({"params": weights}, graph, part)  # type: ignore
+        return model.apply({"params": weights}, part, method="read_cones")  # type: ignore
+    return model.apply({"params": weights}, graph, part, method="read")  # type: ignore
+
+
+def read_only_part(model: NBFNet, weights: PyTree, plan: Plan) -> Reading:
+    graph = jax.tree.map(lambda batches: batches[0], plan.graph)
+    return read_part(model, weights, graph, jax.tree.map(lambda parts: parts[0, 0], plan.parts))
 
 
 class NBFNetScorer:
@@ -91,9 +125,12 @@ class NBFNetScorer:
 
     def paths(self, triple: Triples, top: int) -> list[Path]:
         """The paths whose edges' weights move the score of one triple most."""
+        return self._paths(triple, top, Partial(_first_logit))
+
+    def _paths(self, triple: Triples, top: int, score: Partial) -> list[Path]:
         propagation = self._propagation
         walk = propagation.walker().walk(propagation.facts.whole, _as_queries(triple, "scoring"))
-        gradients = _edge_gradients(self._model, self._weights, walk.padded())
+        gradients = _edge_gradients(self._model, self._weights, walk.padded(), score)
         return best_paths(walk, jax.device_get(gradients), top)
 
     def _orient(self, triples: Triples, slot: Slot) -> Triples:
@@ -102,20 +139,9 @@ class NBFNetScorer:
     def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
         if not len(triples):
             return np.empty((0, 1), np.float32)
-        rounded = len(triples) if task == "ranking" else next_power_of_two(len(triples))
-        size = math.ceil(rounded / math.ceil(rounded / _MOST_QUERIES[task]))
-        planner, graph = self._propagation.inference_planner(size, task), self._propagation.facts
-        asked = triples * np.array([1, 1, task != "ranking"], np.int32)
-        distinct, places = np.unique(asked, axis=0, return_inverse=True)
-
-        def run(start: int) -> Logits:
-            queries = _as_queries(distinct[start : start + planner.part_size], task)
-            return _run(self._model, self._weights, planner.plan([(graph.whole, queries)]))
-
-        # Looking one part ahead lets the host plan it while the device works on the one before.
-        running = itertools.chain(map(run, range(0, len(distinct), planner.part_size)), [None])
-        parts = [np.asarray(logits) for logits, _ in itertools.pairwise(running)]
-        return np.concatenate(parts)[places.ravel()]
+        return self._propagation.answer(
+            triples, task, lambda plan, _: _run(self._model, self._weights, plan)
+        )
 
 
 def _as_queries(triples: Triples, task: str) -> Queries:
@@ -125,17 +151,19 @@ def _as_queries(triples: Triples, task: str) -> Queries:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _run(model: NBFNet, weights: PyTree, plan: Plan) -> Logits:
-    """The logits of a plan with one part."""
-    graph = jax.tree.map(lambda batches: batches[0], plan.graph)
-    part = jax.tree.map(lambda parts: parts[0, 0], plan.parts)
     with jax.default_matmul_precision("highest"):
-        return part_logits(model, weights, graph, part)
+        return read_only_part(model, weights, plan).logits
+
+
+def _first_logit(reading: Reading) -> Array:
+    return reading.logits[0, 0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _edge_gradients(model: NBFNet, weights: PyTree, cones: Cones) -> list[Float[Array, " edges"]]:
-    def score(edge_weights: list[Array]) -> Array:
-        logits = model.apply({"params": weights}, cones, edge_weights, method="on_cones")
-        return logits[0, 0]  # type: ignore
+def _edge_gradients(
+    model: NBFNet, weights: PyTree, cones: Cones, score: Partial
+) -> list[Float[Array, " edges"]]:
+    def weighted(edge_weights: list[Array]) -> Array:
+        return score(model.apply({"params": weights}, cones, edge_weights, method="read_cones"))
 
-    return jax.grad(score)([jnp.ones(len(block.senders)) for block in cones.blocks])
+    return jax.grad(weighted)([jnp.ones(len(block.senders)) for block in cones.blocks])

@@ -1,11 +1,12 @@
 """Neural Bellman-Ford networks (Zhu et al., 2021): score a tail by the paths from the head."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from kgjax.ops import aggregation, updates
 from kgjax.ops.aggregation import Seeds, States
@@ -14,6 +15,15 @@ from kgjax.ops.cones import Cones, Queries
 Logits = Float[Array, "queries candidates"]
 QueryVectors = Float[Array, "queries dim"]
 EdgeWeights = Float[Array, " edges"]
+
+
+class Reading(NamedTuple):
+    """The logits with what they were made from. Candidates may share a row of `states`."""
+
+    logits: Logits
+    queries: QueryVectors
+    states: Float[Array, "rows dim"]
+    rows: Int[Array, "queries candidates"]
 
 
 def _uniform(fan_in: int) -> nn.initializers.Initializer:
@@ -115,6 +125,13 @@ class NBFNet(nn.Module):
 
     def __call__(self, graph: jraph.GraphsTuple, queries: Queries) -> Logits:
         """The dense form: every query updates every node of a `FactGraph`'s block."""
+        return self.read(graph, queries).logits
+
+    def on_cones(self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None) -> Logits:
+        """The same logits from only the rows that matter. Weights scale each block's messages."""
+        return self.read_cones(cones, edge_weights).logits
+
+    def read(self, graph: jraph.GraphsTuple, queries: Queries) -> Reading:
         vectors, count = self.queries[queries.relations], len(queries.heads)
         is_head = jnp.arange(len(graph.nodes.spans)) == queries.heads[:, None]
         seeds = jnp.where(is_head, 1 + jnp.arange(count)[:, None], 0).astype(jnp.int32)
@@ -123,10 +140,13 @@ class NBFNet(nn.Module):
             states = layer(graph, states, vectors, seeds)
         if queries.candidates is not None:
             states = jnp.take_along_axis(states, queries.candidates[..., None], axis=1)
-        return self._score(states, jnp.broadcast_to(vectors[:, None], states.shape))
+        logits = self._score(states, jnp.broadcast_to(vectors[:, None], states.shape))
+        rows = jnp.arange(logits.size).reshape(logits.shape)
+        return Reading(logits, vectors, states.reshape(-1, self.dim), rows)
 
-    def on_cones(self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None) -> Logits:
-        """The same logits from only the rows that matter. Weights scale each block's messages."""
+    def read_cones(
+        self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None
+    ) -> Reading:
         vectors = self.queries[cones.relations]
         states = _boundary_values(vectors)[None]
         weights: Sequence[EdgeWeights | None] = edge_weights or [None] * self.num_layers
@@ -134,9 +154,9 @@ class NBFNet(nn.Module):
             self.layers, cones.blocks, cones.seeds, weights, strict=True
         ):
             states = layer(block, states, vectors, seeds[None], own)
-        return self._score(states[0, cones.scored_rows], vectors[cones.scored_queries])[
-            cones.outputs
-        ]
+        scored, rows = states[0, cones.scored_rows], jnp.asarray(cones.outputs)
+        logits = self._score(scored, vectors[cones.scored_queries])
+        return Reading(logits[rows], vectors, scored, rows)
 
     def _score(
         self, states: Float[Array, "*rows dim"], queries: Float[Array, "*rows dim"]

@@ -1,5 +1,12 @@
 """Losses and negative samplers."""
 
+from kgjax.objectives.distillation import (
+    Distillation,
+    adaptive_distillation,
+    adaptive_weight,
+    symmetric_kl,
+    weighted_bce,
+)
 from kgjax.objectives.losses import margin_loss, self_adversarial_loss, softmax_loss
 from kgjax.objectives.negatives import (
     NegativeSampler,
@@ -9,11 +16,16 @@ from kgjax.objectives.negatives import (
 )
 
 __all__ = [
+    "Distillation",
     "NegativeSampler",
+    "adaptive_distillation",
+    "adaptive_weight",
     "bernoulli_slots",
     "margin_loss",
     "principle_slots",
     "self_adversarial_loss",
     "softmax_loss",
+    "symmetric_kl",
     "uniform_slots",
+    "weighted_bce",
 ]

@@ -13,7 +13,7 @@ Negatives = Float[Array, "*batch negatives"]
 Mask = Bool[Array, "*#batch #negatives"] | bool
 
 # Far below any score, but finite, so that a fully masked softmax is not NaN.
-_MASKED = -1e30
+MASKED = -1e30
 
 
 def margin_loss(
@@ -45,7 +45,7 @@ def self_adversarial_loss(
     1.3863
     """
     where = jnp.broadcast_to(where, negatives.shape)
-    weights = jax.nn.softmax(jnp.where(where, negatives / temperature, _MASKED))
+    weights = jax.nn.softmax(jnp.where(where, negatives / temperature, MASKED))
     pushes = jax.lax.stop_gradient(weights) * jax.nn.softplus(margin + negatives)
     return jnp.where(where.any(-1), jax.nn.softplus(-margin - positive) + pushes.sum(-1), 0)
 
@@ -58,5 +58,5 @@ def softmax_loss(
     >>> round(float(softmax_loss(jnp.array(0.0), jnp.zeros(3))), 4)  # log 4
     1.3863
     """
-    rivals = jax.nn.logsumexp(jnp.where(where, negatives / temperature, _MASKED), axis=-1)
+    rivals = jax.nn.logsumexp(jnp.where(where, negatives / temperature, MASKED), axis=-1)
     return jax.nn.softplus(rivals - positive / temperature)

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Int
 
 from kgjax.data.graph import Slot, Triples, check_ids
-from kgjax.data.keys import pair_keys
+from kgjax.data.keys import Ids, pair_keys
 from kgjax.ops.aggregation import BlockRows
 from kgjax.ops.answers import expand_spans
 
@@ -47,6 +47,15 @@ class FactGraph:
         kept = np.ones(len(self._pairs), bool)
         kept[places] = False
         return self._block(np.stack([column[kept] for column in self._edges]))
+
+    def walk(self, rng: np.random.Generator, starts: Ids, steps: Ids) -> Ids:
+        """Where a random walk of so many steps ends, from each start."""
+        nodes = starts.copy()
+        for step in range(steps.max(initial=0)):
+            first, stop = self.whole.nodes.spans[nodes].T
+            moving = (step < steps) & (stop > first)
+            nodes[moving] = self.whole.senders[rng.integers(first[moving], stop[moving])]
+        return nodes
 
     def _block(self, edges: Int[np.ndarray, "3 edges"]) -> jraph.GraphsTuple:
         size, count = self.num_entities, edges.shape[1]

@@ -46,5 +46,9 @@ class Checkpoints:
                 "Move it away to resume from the one before."
             ) from error
 
+    def clear(self) -> None:
+        for step in list(self._manager.all_steps()):
+            self._manager.delete(step)
+
     def close(self) -> None:
         self._manager.close()

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float, PyTree
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from kgjax.data.graph import PARTS, KnowledgeGraph
@@ -72,7 +72,7 @@ def read_model(path: str | os.PathLike) -> SavedModel:
     try:
         config = read_versioned_json(folder / MANIFEST)["config"]
         weights, fitted = (
-            load_file(folder / f"{name}.safetensors") for name in ("weights", "fitted")
+            _read_arrays(folder / f"{name}.safetensors") for name in ("weights", "fitted")
         )
         graph = _read_graph(folder, config["data"]["name"])
     except (KeyError, OSError, SafetensorError, pa.ArrowException) as error:
@@ -82,8 +82,19 @@ def read_model(path: str | os.PathLike) -> SavedModel:
 
 
 def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    present = {name: array for name, array in arrays.items() if array is not None}
-    path.write_bytes(save({name: np.asarray(array, order="C") for name, array in present.items()}))
+    """A string, such as a tokenizer's definition, goes into the file's metadata."""
+    strings = {name: value for name, value in arrays.items() if isinstance(value, str)}
+    tensors = {
+        name: np.asarray(value, order="C")
+        for name, value in arrays.items()
+        if value is not None and name not in strings
+    }
+    path.write_bytes(save(tensors, strings or None))
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    with safe_open(path, "numpy") as file:
+        return load_file(path) | (file.metadata() or {})
 
 
 def _write_graph(folder: Path, graph: KnowledgeGraph) -> None:
@@ -108,6 +119,7 @@ def _read_graph(folder: Path, name: str) -> KnowledgeGraph:
 
 def _write_labels(path: Path, vocabulary: Vocabulary, types: tuple | None) -> None:
     columns = {"label": vocabulary.labels, "name": vocabulary.names, "types": types}
+    columns["description"] = vocabulary.descriptions
     pq.write_table(
         pa.table({k: column for k, column in columns.items() if column is not None}), path
     )
@@ -117,4 +129,6 @@ def _read_labels(path: Path, kind: str) -> tuple[Vocabulary, tuple | None]:
     table = pq.ParquetFile(path).read()
     columns = {name: table[name].to_numpy() for name in table.column_names}
     types = tuple(map(tuple, columns["types"])) if "types" in columns else None
-    return Vocabulary(columns["label"], columns.get("name"), kind), types
+    return Vocabulary(
+        columns["label"], columns.get("name"), kind, columns.get("description")
+    ), types

@@ -73,8 +73,8 @@ class Workdir:
         resumable = any(path.name.isdigit() for path in self.checkpoints.glob("*"))
         if not resumable and not self.model.exists() and not self.results.exists():
             return False
-        # The fingerprint speaks for the data, wherever it now lies.
-        ignored = ("data.name", *(_ADJUSTABLE if resumable else ()))
+        # The fingerprint speaks for the data and the pretrained models, wherever they now lie.
+        ignored = ("data.name", "teacher.path", "text.encoder", *(_ADJUSTABLE if resumable else ()))
         old, new = (flatten_dict(run["config"], sep=".") for run in (earlier, record))
         differences = [
             f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
@@ -82,7 +82,7 @@ class Workdir:
             if json.dumps(old.get(key)) != json.dumps(new.get(key)) and key not in ignored
         ]
         if earlier["data_fingerprint"] != record["data_fingerprint"]:
-            differences.append("the data or its split is different")
+            differences.append("the data, its split or a pretrained model is different")
         if differences:
             raise KgjaxError(
                 f"{self.path} holds another run: {'; '.join(differences)}. "

@@ -22,14 +22,20 @@ class Draw(NamedTuple):
 class Epochs:
     """Visits each example once an epoch, in an order that depends on the seed and the epoch.
 
+    With `most_examples`, an epoch is a fresh sample of at most that many.
+
     >>> draw = Epochs(num_examples=5, batch_size=2, most_steps=2).draw(seed=0, step=5)
     >>> draw.steps, draw.epoch, draw.is_padding.tolist()
     (range(5, 6), 1, [[False, True], [True, True]])
     """
 
-    def __init__(self, num_examples: int, batch_size: int, most_steps: int):
-        self.num_examples, self.batch_size = num_examples, min(batch_size, num_examples)
-        self.steps_per_epoch = math.ceil(num_examples / self.batch_size)
+    def __init__(self, num_examples: int, batch_size: int, most_steps: int, most_examples: int = 0):
+        self._pool, self.num_examples = (
+            num_examples,
+            min(num_examples, most_examples or num_examples),
+        )
+        self.batch_size = min(batch_size, self.num_examples)
+        self.steps_per_epoch = math.ceil(self.num_examples / self.batch_size)
         draws = math.ceil(self.steps_per_epoch / max(1, most_steps))
         self._steps_per_draw = math.ceil(self.steps_per_epoch / draws)
         self._order = functools.lru_cache(1)(self._shuffle)
@@ -50,4 +56,4 @@ class Epochs:
         )
 
     def _shuffle(self, seed: int, epoch: int) -> Int[np.ndarray, " examples"]:
-        return np.random.default_rng([seed, epoch, 0]).permutation(self.num_examples)
+        return np.random.default_rng([seed, epoch, 0]).permutation(self._pool)[: self.num_examples]

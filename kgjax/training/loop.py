@@ -36,7 +36,9 @@ class Progress:
     best_step: int = 0
     best_value: float | None = None
     validations_since_best: int = 0
-    epoch_loss: float = 0.0
+    epoch_totals: dict[str, float] = dataclasses.field(default_factory=dict)
+    # The step whose weights each earlier stage handed on.
+    earlier_steps: list[int] = dataclasses.field(default_factory=list)
     log_size: int = 0
     compile_seconds: float = 0.0
     timed_steps: int = 0
@@ -50,13 +52,22 @@ def train_stages(
 
     An earlier stage keeps its log and checkpoints in a folder of its name.
     """
-    weights = None
+    best: dict[str, PyTree] = {}
+    best_steps: list[int] = []
     for stage, schedule in plan:
         folder = workdir if stage is plan[-1][0] else Workdir(workdir.path / stage.name)
         with contextlib.closing(Checkpoints(folder.checkpoints)) as checkpoints:
-            loop = _Loop(stage, schedule, folder, checkpoints, seed, earlier=weights)
-            weights = loop.run()
-    return weights, loop.progress
+            saved = checkpoints.latest_step is not None and checkpoints.restore_progress()
+            if saved and saved["earlier_steps"] != best_steps:
+                logger.warning("An earlier stage has improved, so %s starts again.", stage.name)
+                checkpoints.clear()
+            loop = _Loop(stage, schedule, folder, checkpoints, seed, {**stage.given, **best})
+            loop.progress.earlier_steps = list(best_steps)
+            best[stage.name], progress = loop.run(), loop.progress
+            best_steps.append(progress.best_step or progress.step)
+            # Its optimiser state should not stay on the device beside the next stage's.
+            del loop
+    return best[stage.name], progress
 
 
 def _diverged(what: str, step: int) -> KgjaxError:
@@ -123,7 +134,7 @@ class _Loop:
             )
         # A longer run would not validate here, so this comes after the checkpoint.
         if not self._validation_is_due():
-            self._log(self._validate())
+            self._log(self._epoch_means() | self._validate())
         return self.stage.weights(self.state) if self.best is None else self.best
 
     def _train_until(self, signals: list[int]) -> None:
@@ -152,12 +163,15 @@ class _Loop:
         if every := self.schedule.checkpoint_every:
             stop = min(stop, (first // every + 1) * every)
         span = first - batch.steps.start, stop - batch.steps.start
-        self.state, step_losses = self.stage.advance(self.state, batch.arrays, *span)
-        losses = np.asarray(step_losses, np.float64)[slice(*span)]
+        self.state, totals = self.stage.advance(self.state, batch.arrays, *span)
+        taken = {name: np.asarray(each, np.float64)[slice(*span)] for name, each in totals.items()}
+        losses = taken["loss"]
         if not np.isfinite(losses).all():
             step = first + int(np.isfinite(losses).argmin()) + 1
             raise _diverged("loss", step)
-        progress.step, progress.epoch_loss = stop, progress.epoch_loss + float(losses.sum())
+        progress.step = stop
+        for name, values in taken.items():
+            progress.epoch_totals[name] = progress.epoch_totals.get(name, 0.0) + float(values.sum())
 
         seconds = time.perf_counter() - started
         if self.steps_per_call:
@@ -169,10 +183,15 @@ class _Loop:
         return len(losses)
 
     def _end_epoch(self) -> None:
-        self.status["loss"] = self.progress.epoch_loss / self.stage.examples_per_epoch
-        self.progress.epoch_loss = 0.0
-        validation = self._validate() if self._validation_is_due() else {}
-        self._log({"loss": self.status["loss"]} | validation)
+        means, self.progress.epoch_totals = self._epoch_means(), {}
+        self.status["loss"] = means["loss"]
+        self._log(means | (self._validate() if self._validation_is_due() else {}))
+
+    def _epoch_means(self) -> dict[str, Any]:
+        """The mean over the examples that this epoch has had so far."""
+        steps = self.stage.steps_per_epoch
+        examples = self.stage.examples_per_epoch * ((self.progress.step - 1) % steps + 1) / steps
+        return {name: total / examples for name, total in self.progress.epoch_totals.items()}
 
     def _validation_is_due(self) -> bool:
         period = self.schedule.validate_every * self.stage.steps_per_epoch

@@ -1,10 +1,15 @@
 """What a method hands to the training loop."""
 
 import dataclasses
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
+
+# The sum over its examples of each step's `loss`, and of whatever else is to be logged.
+Totals = Mapping[str, Float[Array, " steps"]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,26 +50,53 @@ class Stage(Protocol):
     name: str
     steps_per_epoch: int
     examples_per_epoch: int
+    # Arrays that `init` starts from, such as pretrained weights.
+    given: Mapping[str, PyTree] = {}
+    # A digest of what training reads besides the facts. A rerun must agree with it.
+    fingerprint: str = ""
 
-    def init(self, key: jax.Array, earlier: PyTree) -> PyTree:
-        """The first state, given the best weights of the stage before, if there is one."""
+    def init(self, key: jax.Array, earlier: Mapping[str, PyTree]) -> PyTree:
+        """The first state. `earlier` has `given`, and each earlier stage's best weights by name."""
 
     def batch(self, seed: int, step: int) -> Batch:
         """The batch that holds `step`. It is made on another thread while the device works."""
 
     def advance(
         self, state: PyTree, arrays: PyTree, first: int, stop: int
-    ) -> tuple[PyTree, Float[Array, " steps"]]:
+    ) -> tuple[PyTree, Totals]:
         """Takes the batch's steps `first` to `stop`, counted from its start. May donate `state`.
 
-        Also returns the summed loss of each step of the batch; only those taken are read.
+        Of the totals, only those of the steps taken are read.
         """
 
     def weights(self, state: PyTree) -> PyTree:
-        """The part of the state that a saved model needs."""
+        """The part of the state that is validated, and kept if it is the best."""
+        return state["weights"]
+
+    def finish(self, weights: PyTree) -> PyTree:
+        """What a saved model needs, given the last stage's best weights."""
+        return weights
 
     def rehearse(self, weights: PyTree) -> None:
         """Does a little of the evaluation, so that it cannot fail only after hours of training."""
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         """The validation metrics; none without validation data."""
+
+
+def take_steps(
+    step: Callable[[PyTree, PyTree], tuple[PyTree, Array]],
+    state: PyTree,
+    inputs: PyTree,
+    first: Any,
+    stop: Any,
+) -> tuple[PyTree, Totals]:
+    """Loops `step(state, its inputs)`, which also returns a loss, on the device."""
+
+    def take(index: Array, carry: tuple[PyTree, Array]) -> tuple[PyTree, Array]:
+        state, loss = step(carry[0], jax.tree.map(lambda steps: steps[index], inputs))
+        return state, carry[1].at[index].set(loss)
+
+    count = len(jax.tree.leaves(inputs)[0])
+    state, losses = jax.lax.fori_loop(first, stop, take, (state, jnp.zeros(count)))
+    return state, {"loss": losses}

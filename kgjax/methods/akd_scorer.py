@@ -1,0 +1,179 @@
+"""AKD-KGC's student at work on one graph."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, Int, PyTree
+from ml_collections import ConfigDict
+
+from kgjax.data import Slot, Triples
+from kgjax.errors import KgjaxError
+from kgjax.methods.akd_text import Reader, encode
+from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, read_only_part
+from kgjax.models.akd import Encoded, Merger, PathFeatures, TextFeatures, unit
+from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops.fact_graph import invert
+from kgjax.ops.paths import Path
+from kgjax.ops.plans import Plan
+
+Degrees = Float[Array, " nodes"]
+
+_ENTITIES_FOR_ONE_QUERY_AT_A_TIME = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class Student:
+    """The merger, with the ablations' choice of what it sees."""
+
+    merger: Merger
+    uses_text: bool
+    uses_paths: bool
+
+    @classmethod
+    def of(cls, settings: ConfigDict) -> "Student":
+        if not (settings.description or settings.path):
+            raise KgjaxError("The student needs student.description or student.path.")
+        return cls(Merger(settings.hidden, settings.shortcuts), settings.description, settings.path)
+
+    def init(self, key: jax.Array, width: int, dim: int) -> PyTree:
+        text = TextFeatures(jnp.zeros(width), jnp.zeros((1, width)), jnp.zeros(1))
+        paths = PathFeatures(jnp.zeros(dim), jnp.zeros((1, dim)), jnp.zeros(1))
+        return self.merger.init(key, *self._seen(text, paths), jnp.zeros(()), jnp.zeros(1))[
+            "params"
+        ]
+
+    def logits(
+        self,
+        weights: PyTree,
+        reading: Reading,
+        queries: Encoded,
+        candidates: Encoded,
+        head_degrees: Degrees,
+        degrees: Degrees,
+    ) -> Logits:
+        """Every query against the same candidates."""
+        cosines = unit(queries) @ unit(candidates).T
+
+        def one(own: tuple[Array, ...]) -> Array:
+            query, cosines, relation, rows, logits, degree = own
+            text = TextFeatures(query, candidates, cosines)
+            paths = PathFeatures(relation, reading.states[rows], logits)
+            return self.merger.apply({"params": weights}, *self._seen(text, paths), degree, degrees)  # type: ignore
+
+        each = queries, cosines, reading.queries, reading.rows, reading.logits, head_degrees
+        is_large = len(candidates) >= _ENTITIES_FOR_ONE_QUERY_AT_A_TIME
+        return jax.lax.map(one, each) if is_large else jax.vmap(one)(each)
+
+    def _seen(self, text: TextFeatures, paths: PathFeatures) -> tuple:
+        return text if self.uses_text else None, paths if self.uses_paths else None
+
+
+class TextScorer:
+    """Ranks by the cosine of the two encoders' vectors alone."""
+
+    def __init__(self, reader: Reader, weights: PyTree):
+        self._reader, self._weights = reader, weights
+        self._entities = unit(jnp.asarray(reader.entity_vectors(weights)))
+
+    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
+        return np.asarray((self._queries(triples, slot) * self._entities[triples[:, slot]]).sum(1))
+
+    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
+        return jnp.inner(self._queries(triples, slot), self._entities)
+
+    def _queries(self, triples: Triples, slot: Slot) -> Encoded:
+        reader = self._reader
+        asked = invert(triples, reader.graph.num_relations) if slot == Slot.HEAD else triples
+        return unit(encode(reader.module, "queries", self._weights, reader.queries(asked)))
+
+
+class AKDScorer(NBFNetScorer):
+    """One pass of the teacher gives its own logits and the student's path features."""
+
+    def __init__(self, propagation: Propagation, student: Student, reader: Reader, weights: PyTree):
+        super().__init__(propagation, weights["teacher"])
+        self._student, self._reader, self._own = student, reader, weights
+        self._degrees = jnp.asarray(node_degrees(propagation.facts.whole))
+
+    def complete_with_teacher(self, triples: Triples, slot: Slot) -> list[Array]:
+        both = self._both(self._orient(triples, slot), "ranking")
+        return [jnp.asarray(both[:, 0]), jnp.asarray(both[:, 1])]
+
+    def paths(self, triple: Triples, top: int) -> list[Path]:
+        """The paths whose edges' weights move the student's score most."""
+        if not self._student.uses_paths:
+            raise KgjaxError("This student was trained without paths, so it has none to show.")
+        texts = self._queries(triple), self._entities[triple[:, 2]]
+        degrees = self._degrees[triple[:, 0]], self._degrees[triple[:, 2]]
+        student = self._student
+
+        def score(merger: PyTree, features: tuple, reading: Reading) -> Array:
+            return student.logits(merger, reading, *features)[0, 0]
+
+        return self._paths(triple, top, Partial(score, self._own["merger"], (*texts, *degrees)))
+
+    @functools.cached_property
+    def _entities(self) -> Encoded:
+        if not self._student.uses_text:
+            return jnp.zeros((len(self._degrees), 1))
+        return jnp.asarray(self._reader.entity_vectors(self._own["encoders"]))
+
+    def _queries(self, triples: Triples) -> Encoded:
+        if not self._student.uses_text:
+            return jnp.zeros((len(triples), 1))
+        reader = self._reader
+        return encode(reader.module, "queries", self._own["encoders"], reader.queries(triples))
+
+    def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
+        return self._both(triples, task)[:, 0] if len(triples) else np.empty((0, 1), np.float32)
+
+    def _both(self, triples: Triples, task: str) -> Float[np.ndarray, "triples 2 candidates"]:
+        weights = self._own["teacher"], self._own["merger"]
+
+        def run(plan: Plan, part: Triples) -> Array:
+            tails = None if task == "ranking" else part[:, 2]
+            texts = self._queries(part), self._entities
+            return _run(
+                self._model, self._student, *weights, plan, *texts, self._degrees, part[:, 0], tails
+            )
+
+        return self._propagation.answer(triples, task, run)
+
+
+def node_degrees(block: PyTree) -> Float[np.ndarray, " nodes"]:
+    return np.diff(block.nodes.spans)[:, 0].astype(np.float32)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _run(
+    model: NBFNet,
+    student: Student,
+    teacher: PyTree,
+    merger: PyTree,
+    plan: Plan,
+    queries: Encoded,
+    entities: Encoded,
+    degrees: Degrees,
+    heads: Int[Array, " queries"],
+    tails: Int[Array, " queries"] | None,
+) -> Float[Array, "queries 2 candidates"]:
+    with jax.default_matmul_precision("highest"):
+        reading = read_only_part(model, teacher, plan)
+        if tails is None:
+            logits = student.logits(merger, reading, queries, entities, degrees[heads], degrees)
+            return jnp.stack([logits, reading.logits], axis=1)
+
+        def one(row: Array) -> Array:
+            rows, tail = row[None], tails[row, None]
+            own = Reading(
+                reading.logits[rows], reading.queries[rows], reading.states, reading.rows[rows]
+            )
+            return student.logits(
+                merger, own, queries[rows], entities[tail], degrees[heads[rows]], degrees[tail]
+            )[0]
+
+        return jnp.stack([jax.vmap(one)(jnp.arange(len(heads))), reading.logits], axis=1)
