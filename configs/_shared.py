@@ -14,14 +14,12 @@ _EVERY_METHOD: Settings = {
     "data.name": "",
     "data.split_seed": 0,
     "data.valid_fraction": 0.1,
-    "data.test_fraction": 0.1,
     "train.max_steps": 0,
-    "train.decay": 1.0,
     "train.checkpoint_every": 0,
     "eval.metric": "mrr",
     "eval.max_queries": 0,
-    "eval.fit_triples": 0,
 }
+_ONE_GRAPH: Settings = {"data.test_fraction": 0.1, "train.decay": 1.0, "eval.fit_triples": 0}
 
 
 def build_config(
@@ -30,8 +28,7 @@ def build_config(
     """The shared keys, then a method's own, then the values of one of its presets."""
     if preset and preset not in presets:
         raise KgjaxError(f"{method} has no preset {preset!r}. Choose from {', '.join(presets)}.")
-    config = ConfigDict(
-        unflatten_dict({"method": method} | _EVERY_METHOD | defaults, sep=".")
-    ).lock()
+    shared = _EVERY_METHOD | ({} if "data.seed_fraction" in defaults else _ONE_GRAPH)
+    config = ConfigDict(unflatten_dict({"method": method} | shared | defaults, sep=".")).lock()
     config.update_from_flattened_dict(presets.get(preset, {}))
     return config

@@ -27,16 +27,17 @@ DEFAULTS: Settings = _teacher(nbfnet.DEFAULTS | {"train.decay": 1.0}) | {
     "text.pooling": "mean",
     "text.max_tokens": 64,
     "text.adapter": 512,
-    "text.dropout": 0.0,
+    "text.dropout": 0.1,
     "text.learning_rate": 0.0,
-    "contrast.epochs": 8,
+    "contrast.epochs": 10,
     "contrast.epoch_size": 0,
     "contrast.batch_size": 512,
-    "contrast.learning_rate": 1e-3,
-    "contrast.decay": 0.7,
+    "contrast.learning_rate": 2e-3,
+    "contrast.decay": 0.85,
     "contrast.patience": 2,
     "student.hidden": 64,
     "student.shortcuts": True,
+    "student.cosine_weight": 8.0,
     "student.description": True,
     "student.path": True,
     "negatives.nearby": 1,
@@ -44,7 +45,7 @@ DEFAULTS: Settings = _teacher(nbfnet.DEFAULTS | {"train.decay": 1.0}) | {
     "loss.distill": True,
     "loss.tau": 0.1,
     "loss.distill_temperature": 1.0,
-    "train.epochs": 4,
+    "train.epochs": 3,
     "train.epoch_size": 4096,
     "train.batch_size": 64,
     "train.learning_rate": 3e-4,
@@ -60,7 +61,6 @@ _PAPER: Settings = {
     "text.fine_tune": True,
     "text.pooling": "cls",
     "text.max_tokens": 128,
-    "text.dropout": 0.1,
     "text.learning_rate": 4e-5,
     "contrast.epochs": 0,
     "student.hidden": 768,
@@ -75,7 +75,18 @@ _PAPER: Settings = {
 }
 
 _DATA = {name: _teacher(settings) for name, settings in nbfnet.PRESETS.items()}
-PRESETS = _DATA | {
+_LARGE: Settings = {"contrast.epochs": 5, "contrast.batch_size": 1024, "contrast.decay": 0.6}
+# On new entities the text side is less sure than on those it was trained on.
+_INDUCTIVE: Settings = {"contrast.epochs": 4, "train.epochs": 2, "train.epoch_size": 2048}
+
+
+def _for_a_cpu(name: str) -> Settings:
+    if "-v" not in name:
+        return _LARGE
+    return _INDUCTIVE | {"student.cosine_weight": 6.0 if "wn18rr" in name else 2.5}
+
+
+PRESETS = {name: settings | _for_a_cpu(name) for name, settings in _DATA.items()} | {
     f"{name}-paper": settings
     | _PAPER
     | {"train.batch_size": 24 if "wn18rr" in name else 48, "text.tokens": "-v" not in name}

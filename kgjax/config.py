@@ -17,11 +17,12 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
 
 from kgjax.errors import KgjaxError
+from kgjax.storage.files import PATH_KEYS
 from kgjax.training.stage import Schedule
 
 T = TypeVar("T")
 
-DEFAULT_CONFIG = "complex"
+DEFAULT_CONFIG, DEFAULT_PAIR_CONFIG = "complex", "matcher"
 
 # Every other number may also be zero. None may be negative.
 _POSITIVE = (
@@ -46,6 +47,11 @@ _POSITIVE = (
     "student.hidden",
     "text.adapter",
     "loss.tau",
+    "negatives.pool",
+    "negatives.refresh",
+    "train.seed_batch",
+    "train.graph_steps",
+    "model.candidates",
     "loss.distill_temperature",
 )
 _AT_MOST = {
@@ -59,13 +65,16 @@ _AT_MOST = {
     "student.hidden": 2**16,
     "text.adapter": 2**16,
     "text.dropout": 0.99,
+    "model.accept": 1,
+    "model.candidates": 1000,
+    "negatives.pool": 1000,
+    "negatives.threshold": 0.999,
 }
 _CHOICES: dict[str, tuple] = {
     "model.norm": (1, 2),
     "text.pooling": ("mean", "cls"),
     "eval.metric": ("mrr", "hits@1", "hits@3", "hits@10", "accuracy"),
 }
-_PATHS = ("teacher.path", "text.encoder", "image.encoder")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -130,10 +139,14 @@ def split_options(config: ConfigDict) -> dict[str, Any]:
     return {key: value for key, value in config.data.items() if key != "name"}
 
 
+def is_for_pairs(config: ConfigDict) -> bool:
+    return "seed_fraction" in config.data
+
+
 def without_paths(config: ConfigDict, data_name: str) -> dict[str, Any]:
     """The settings to save. Where files lay is nobody's business once a model is shared."""
     settings = flatten_dict(config.to_dict(), sep=".") | {"data.name": data_name}
-    for key in _PATHS:
+    for key in PATH_KEYS:
         if settings.get(key) and (folder := Path(settings[key]).expanduser()).is_dir():
             settings[key] = folder.resolve().name
     return unflatten_dict(settings, sep=".")

@@ -2,42 +2,76 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from kgjax.compile_cache import enable_compile_cache
 from kgjax.config import without_paths
-from kgjax.data import KnowledgeGraph
+from kgjax.data import GraphPair, KnowledgeGraph
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
-from kgjax.inference import Model
-from kgjax.methods import find_method
+from kgjax.evaluation.alignment import PairEvaluator
+from kgjax.inference import open_model
+from kgjax.methods import find_method, find_pair_method
 from kgjax.storage.files import write_json
 from kgjax.storage.model_folder import SavedModel, write_model
 from kgjax.storage.workdir import Workdir
 from kgjax.training.loop import Progress, train_stages
-from kgjax.training.stage import Stage
+from kgjax.training.stage import Schedule, Stage
 
 logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A finished run. `results` is what results.json holds."""
+    """A finished run. `results` is what results.json holds, and `model` a Model or an Aligner."""
 
     workdir: Path
     config: ConfigDict = dataclasses.field(repr=False)
     results: dict[str, Any] = dataclasses.field(repr=False)
-    model: Model
+    model: Any
 
 
-def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workdir) -> Run:
+class _Plan(NamedTuple):
+    data: KnowledgeGraph | GraphPair
+    stages: list[tuple[Stage, Schedule]]
+    # Gives the thresholds and the calibration of the finished weights.
+    fit: Callable[[PyTree], tuple]
+
+
+def train_and_evaluate(
+    config: ConfigDict, data: KnowledgeGraph | GraphPair, workdir: Workdir
+) -> Run:
+    enable_compile_cache()
+    data, plan, fit = (
+        _plan_pair(config, data) if isinstance(data, GraphPair) else _plan_graph(config, data)
+    )
+    settings, last_stage = without_paths(config, data.name), plan[-1][0]
+    with workdir.claim(settings, data.fingerprint() + last_stage.fingerprint):
+        logger.info("Training %s on %r with %s.", config.method, data, _devices())
+        weights, progress = train_stages(plan, workdir, config.seed)
+        weights = last_stage.finish(jax.device_get(weights))
+        saved = SavedModel(settings, weights, data, *fit(weights))
+        workdir.results.unlink(missing_ok=True)
+        write_model(workdir.model, saved)
+
+        model = open_model(saved)
+        results = _training_record(last_stage, progress)
+        for split in model.splits:
+            for key, entries in model.evaluate(split, max_queries=config.eval.max_queries).items():
+                results[key] = results.get(key, {}) | entries
+        write_json(workdir.results, results)
+    return Run(workdir.path, config, results, model)
+
+
+def _plan_graph(config: ConfigDict, graph: KnowledgeGraph) -> _Plan:
     if not len(graph.train):
         raise KgjaxError("The data has no training triples.")
-    enable_compile_cache()
     method = find_method(config.method)
     if graph.inductive and not method.is_inductive(config):
         logger.warning("%s cannot rank new entities, so inductive/ is left out.", config.method)
@@ -45,25 +79,21 @@ def train_and_evaluate(config: ConfigDict, graph: KnowledgeGraph, workdir: Workd
     if not method.READS_TEXT:
         graph = graph.without_descriptions()
     evaluator = Evaluator(graph, config.eval.max_queries, config.eval.fit_triples)
-    plan = method.build_stages(config, evaluator)
-    settings, last_stage = without_paths(config, graph.name), plan[-1][0]
-    with workdir.claim(settings, graph.fingerprint() + last_stage.fingerprint):
-        logger.info("Training %s on %r with %s.", config.method, graph, _devices())
-        weights, progress = train_stages(plan, workdir, config.seed)
-        weights = last_stage.finish(jax.device_get(weights))
-        scorer = method.build_scorer(config, graph, weights)
-        thresholds = evaluator.fit_thresholds(scorer)
-        saved = SavedModel(settings, weights, graph, thresholds, evaluator.fit_calibration(scorer))
-        workdir.results.unlink(missing_ok=True)
-        write_model(workdir.model, saved)
 
-        model = Model(saved)
-        results = _training_record(last_stage, progress)
-        for split in model.splits:
-            for key, entries in model.evaluate(split, max_queries=config.eval.max_queries).items():
-                results[key] = results.get(key, {}) | entries
-        write_json(workdir.results, results)
-    return Run(workdir.path, config, results, model)
+    def fit(weights: PyTree) -> tuple:
+        scorer = method.build_scorer(config, graph, weights)
+        return evaluator.fit_thresholds(scorer), evaluator.fit_calibration(scorer)
+
+    return _Plan(graph, method.build_stages(config, evaluator), fit)
+
+
+def _plan_pair(config: ConfigDict, pair: GraphPair) -> _Plan:
+    if not len(pair.train):
+        raise KgjaxError("The pair has no training links.")
+    method = find_pair_method(config.method)
+    pair = method.prepare(config, pair)
+    stages = method.build_stages(config, PairEvaluator(pair, config.eval.max_queries))
+    return _Plan(pair, stages, lambda _: ())
 
 
 def _devices() -> str:
@@ -76,7 +106,7 @@ def _training_record(stage: Stage, progress: Progress) -> dict[str, Any]:
         "training": {
             "steps": progress.step,
             "epochs": progress.step / stage.steps_per_epoch,
-            "best_epoch": (progress.best_step or progress.step) / stage.steps_per_epoch,
+            "best_epoch": progress.kept_step / stage.steps_per_epoch,
         },
         "speed": {
             "devices": jax.device_count(),

@@ -4,7 +4,8 @@
   evaluate  Measure a trained model.
   predict   Complete a triple.
   score     Say how likely given triples are.
-  explain   List the paths behind a triple's score.
+  explain   List the paths behind a triple's score, or what two entities share.
+  align     List the entities of two graphs that are the same.
 
 `kgjax COMMAND --help` lists a command's options."""
 
@@ -13,7 +14,7 @@ import sys
 
 from kgjax.launch import common
 
-_COMMANDS = ("train", "evaluate", "predict", "score", "explain")
+_COMMANDS = ("train", "evaluate", "predict", "score", "explain", "align")
 
 
 def main() -> None:

@@ -6,23 +6,24 @@ usage: kgjax predict --workdir=DIR (two of --head= --relation= --tail= | --queri
 from absl import flags
 from kgjax.launch import common
 
-import kgjax
-
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
 _HEAD = flags.DEFINE_string("head", None, "An entity's label or display name.")
 _RELATION = flags.DEFINE_string("relation", None, "A relation's label.")
 _TAIL = flags.DEFINE_string("tail", None, "An entity's label or display name.")
 _QUERIES = flags.DEFINE_string("queries", None, "A file of triples, each with one ? or empty cell.")
-_DATA = flags.DEFINE_string("data", None, "For nbfnet: another whole graph to answer on.")
+_DATA = flags.DEFINE_string(
+    "data", None, "For nbfnet and akd_kgc: another whole graph to answer on."
+)
 _TOP = flags.DEFINE_integer("top", 10, "Answers for each query (default 10).")
 _NEW_ONLY = flags.DEFINE_bool("new_only", False, "Leave out the known facts.")
 _ANY_TYPE = flags.DEFINE_bool("any_type", False, "Offer entities of every type.")
 
 
 def main() -> None:
+    from kgjax.api import load_predictor
     from kgjax.reports.tables import write_table
 
-    answers = kgjax.load_model(_WORKDIR.value, _DATA.value).predict(
+    answers = load_predictor(_WORKDIR.value, _DATA.value).predict(
         _HEAD.value,
         _RELATION.value,
         _TAIL.value,

@@ -6,18 +6,19 @@ usage: kgjax score --workdir=DIR --triples=FILE
 from absl import flags
 from kgjax.launch import common
 
-import kgjax
-
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
 _TRIPLES = flags.DEFINE_string("triples", None, "A file of triples.", required=True)
-_DATA = flags.DEFINE_string("data", None, "For nbfnet: another whole graph to answer on.")
+_DATA = flags.DEFINE_string(
+    "data", None, "For nbfnet and akd_kgc: another whole graph to answer on."
+)
 
 
 def main() -> None:
+    from kgjax.api import load_predictor
     from kgjax.reports.tables import write_table
 
     write_table(
-        kgjax.load_model(_WORKDIR.value, _DATA.value).score(_TRIPLES.value), common.OUTPUT.value
+        load_predictor(_WORKDIR.value, _DATA.value).score(_TRIPLES.value), common.OUTPUT.value
     )
 
 

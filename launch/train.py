@@ -11,7 +11,10 @@ import kgjax
 _DATA = flags.DEFINE_string("data", None, "A benchmark's name, a file of triples or a folder.")
 _WORKDIR = flags.DEFINE_string("workdir", None, "The folder for this run.", required=True)
 _CONFIG = flags.DEFINE_string(
-    "config", None, "complex (the default), nbfnet, rotate, transe, transe_mtp, transh, or a file."
+    "config",
+    None,
+    "complex (the default), akd_kgc, nbfnet, rotate, transe, transe_mtp or transh; for a pair, "
+    "matcher (the default) or ermf; or a file.",
 )
 
 

@@ -3,19 +3,23 @@ import importlib
 import pytest
 
 from kgjax import KgjaxError, load_config
-from kgjax.config import config_names
+from kgjax.config import config_names, is_for_pairs
 from kgjax.evaluation import Evaluator
 from kgjax.methods import find_method
 
 
 @pytest.mark.parametrize("name", config_names())
-def test_every_preset_builds_and_names_its_data(name, random_graph):
+def test_every_preset_builds_and_names_its_data(name, random_graph, tiny_bert):
     evaluator = Evaluator(random_graph())
     for preset in ["", *importlib.import_module(f"kgjax.configs.{name}").PRESETS]:
         config = load_config(f"{name}:{preset}")
         assert config.is_locked
-        assert config.data.name == preset.removesuffix("-tuned")
-        ((stage, _),) = find_method(config.method).build_stages(config, evaluator)
+        assert config.data.name == preset.removesuffix("-tuned").removesuffix("-paper")
+        if is_for_pairs(config):
+            continue
+        if "text" in config:
+            config.text.encoder = tiny_bert
+        *_, (stage, _) = find_method(config.method).build_stages(config, evaluator)
         assert stage.name == name
 
 
@@ -43,7 +47,7 @@ def test_the_callers_config_is_not_changed():
 @pytest.mark.parametrize(
     ("source", "overrides", "message"),
     [
-        ("transx", {}, "Choose from complex, "),
+        ("transx", {}, "Choose from akd_kgc, complex, "),
         ("transe:wn19", {}, "no preset 'wn19'. Choose from wn18"),
         ("missing.py", {}, "no config file"),
         ("transe", {"train.epoch": 1}, "Did you mean one of: train.epochs"),

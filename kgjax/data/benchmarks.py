@@ -19,11 +19,12 @@ _HOST = "https://raw.githubusercontent.com"
 
 
 class Extra(NamedTuple):
-    """A file from any repository, and what turns its text into rows."""
+    """A file from any repository, and what turns its text, and that of `others`, into rows."""
 
     repository: str
     path: str
-    convert: Callable[[str], upstream.Rows] = upstream.two_columns
+    convert: Callable[..., upstream.Rows] = upstream.two_columns
+    others: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +54,8 @@ def _inductive_files(folder: str) -> dict[str, str]:
 _CODEX = "tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440"
 _COMPLEX = "ttrouill/complex/dc4eb93408d9a5288c986695b58488ac80b1cc17"
 _CONVE = "TimDettmers/ConvE/f3c0eb286025410fa5b4c04696c918264163d0ca"
+_GCN_ALIGN = "1049451037/GCN-Align/4fc90c438e5a609b96df03daff170fbcf03fde94"
+_MMKG = "mniepert/mmkb/dc1c89cac110ddbb9944d6ed5ab2b3c2339d320c"
 _GRAIL = "kkteru/grail/2a3dffa719518e7e6250e355a2fb37cd932de91e"
 _INFERBEDDINGS = "uclnlp/inferbeddings/80492a7aebcdcac21e758514c8af403d77e8594a"
 _KG_BERT = "yao8839836/kg-bert/0b8f625108efcb9b43603b6840f2548ff3d3c973"
@@ -60,7 +63,11 @@ _KG_BERT = "yao8839836/kg-bert/0b8f625108efcb9b43603b6840f2548ff3d3c973"
 _FREEBASE_TEXT = "data/FB15k-237/entity2textlong.txt"
 _CODEX_TEXT = "data/entities/en/entities.json"
 # No digest of these is published. Their commits still pin them.
-_WITHOUT_DIGEST = (_FREEBASE_TEXT, _CODEX_TEXT)
+_WITHOUT_DIGEST = (
+    _FREEBASE_TEXT,
+    _CODEX_TEXT,
+    *(f"{graph}/{graph}_NumericalTriples.txt" for graph in ("DB15K", "YAGO15K")),
+)
 
 
 def _texts(folder: str, description: str = "", *, names: bool = False) -> dict[str, Extra]:
@@ -113,6 +120,44 @@ BENCHMARKS = {
 }
 
 
+def _mmkg(right: str) -> Benchmark:
+    parts = {
+        "triples": ("EntityTriples", upstream.mmkg_triples),
+        "attributes": ("NumericalTriples", upstream.mmkg_triples),
+        "image_index": ("ImageIndex", upstream.two_columns),
+    }
+    extras = {
+        f"{side}/{part}": Extra(_MMKG, f"{graph}/{graph}_{kind}.txt", convert)
+        for side, graph in (("left", "FB15K"), ("right", right))
+        for part, (kind, convert) in parts.items()
+    }
+    links = Extra(_MMKG, f"{right}/{right}_SameAsLink.txt", upstream.mmkg_links)
+    return Benchmark(_MMKG, {}, extras=extras | {"links": links})
+
+
+def _dbp15k() -> Benchmark:
+    labels = "data/zh_en/ent_ids_1", "data/zh_en/ent_ids_2"
+    files = {"left/triples": "triples_1", "right/triples": "triples_2", "links": "ref_ent_ids"}
+    extras = {
+        part: Extra(_GCN_ALIGN, f"data/zh_en/{file}", upstream.numbered_rows, labels)
+        for part, file in files.items()
+    }
+    return Benchmark(_GCN_ALIGN, {}, extras=extras)
+
+
+BENCHMARKS |= {
+    "fb15k-db15k": _mmkg("DB15K"),
+    "fb15k-yago15k": _mmkg("YAGO15K"),
+    "dbp15k-zh-en": _dbp15k(),
+}
+
+# How each side of a benchmark writes its dates.
+NOTATIONS = {
+    "fb15k-db15k": {"left": upstream.freebase_dates},
+    "fb15k-yago15k": {"left": upstream.freebase_dates, "right": upstream.yago_dates},
+}
+
+
 def find_benchmark(name: str) -> Path | None:
     """The folder that holds a benchmark, or None if there is none of that name."""
     root = os.environ.get("KGJAX_DATA")
@@ -126,7 +171,7 @@ def find_benchmark(name: str) -> Path | None:
             _download(BENCHMARKS[name], folder)
         except (OSError, ValueError) as error:  # pooch reports a wrong digest as a ValueError.
             raise KgjaxError(
-                f"Cannot download {name}: {error}\nTo work offline, put its train, valid and test "
+                f"Cannot download {name}: {error}\nTo work offline, put its "
                 f"files in $KGJAX_DATA/{name}."
             ) from None
     return folder
@@ -170,8 +215,9 @@ def _download(benchmark: Benchmark, folder: Path) -> None:
             file = Path(scratch, "unpacked", path) if benchmark.archive else Path(fetch(path))
             (ready / part).parent.mkdir(parents=True, exist_ok=True)
             file.rename(ready / f"{part}.tsv")
-        for part, (repository, path, convert) in benchmark.extras.items():
-            rows = convert(Path(fetch(path, None, repository)).read_text("utf-8"))
+        for part, (repository, path, convert, others) in benchmark.extras.items():
+            fetched = (Path(fetch(each, None, repository)) for each in (path, *others))
+            rows = convert(*(file.read_text("utf-8") for file in fetched))
             (ready / part).parent.mkdir(parents=True, exist_ok=True)
             lines = ("\t".join(row) + "\n" for row in rows)
             (ready / f"{part}.tsv").write_text("".join(lines), "utf-8")

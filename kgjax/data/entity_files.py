@@ -45,7 +45,7 @@ def read_descriptions(path: Path, vocabulary: Vocabulary) -> Texts:
 
 def described_labels(path: Path) -> list[str]:
     """The labels that a file of descriptions covers."""
-    return sorted(set(_read_columns(path, _TEXT_HEADERS)[0]) - {""})
+    return sorted(set(read_columns(path, _TEXT_HEADERS)[0]) - {""})
 
 
 def read_types(path: Path, entities: Vocabulary) -> tuple[tuple[str, ...], ...]:
@@ -58,7 +58,7 @@ def read_types(path: Path, entities: Vocabulary) -> tuple[tuple[str, ...], ...]:
     return tuple(types)
 
 
-def _read_columns(path: Path, value_headers: Sequence[str]) -> tuple[pd.Series, pd.Series]:
+def read_columns(path: Path, value_headers: Sequence[str]) -> tuple[pd.Series, pd.Series]:
     """The labels and the values, indexed by line."""
 
     def named_columns(row: Sequence[str]) -> tuple[int, int] | None:
@@ -84,7 +84,7 @@ def _read_columns(path: Path, value_headers: Sequence[str]) -> tuple[pd.Series, 
 
 def _read_pairs(path: Path, vocabulary: Vocabulary, value_headers: Sequence[str]) -> pd.DataFrame:
     """The distinct (id, value) rows about known labels, indexed by line."""
-    labels, values = _read_columns(path, value_headers)
+    labels, values = read_columns(path, value_headers)
     rows = pd.DataFrame({"id": vocabulary.ids(labels), "value": values})
     rows = rows[(rows["id"] >= 0) & (rows["value"] != "")].drop_duplicates()
 

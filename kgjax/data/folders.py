@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -24,7 +24,8 @@ from kgjax.errors import KgjaxError
 logger = logging.getLogger(__name__)
 
 _TEXT_ROLES = ("entity_name", "entity_text", "relation_text")
-_ROLES = {role: role for role in (*PARTS, *_TEXT_ROLES, "entity_types")} | {
+_PAIR_ROLES = ("triples", "attributes", "image_index", "links")
+_ROLES = {role: role for role in (*PARTS, *_TEXT_ROLES, *_PAIR_ROLES, "entity_types")} | {
     "entity_texts": "entity_text",
     "relation_texts": "relation_text",
     "dev": "valid",
@@ -34,7 +35,7 @@ _ROLES = {role: role for role in (*PARTS, *_TEXT_ROLES, "entity_types")} | {
     "entity_type": "entity_types",
 }
 _FILE_NAME = re.compile(rf"(\w+)(\.tsv|\.csv|\.txt)?({'|'.join(map(re.escape, DECOMPRESSORS))})?")
-_LOOKS_LIKE_DATA = re.compile("train|valid|test|inductive|^entity|^relation")
+_LOOKS_LIKE_DATA = re.compile("train|valid|test|inductive|^entity|^relation|attribute")
 
 
 def has_train_file(folder: Path) -> bool:
@@ -82,7 +83,7 @@ def _read_graph(
     return with_entity_files(encode(_read_parts(files), name, extra_entities), files)
 
 
-def with_entity_files(graph: KnowledgeGraph, files: dict[str, Path]) -> KnowledgeGraph:
+def with_entity_files(graph: KnowledgeGraph, files: Mapping[str, Path]) -> KnowledgeGraph:
     """The graph with the names, descriptions and types that are among the files."""
     entities, relations, types = graph.entities, graph.relations, None
     if path := files.get("entity_types"):
@@ -101,7 +102,7 @@ def _role(path: Path) -> str | None:
     return _ROLES.get(match[1]) if match and path.is_file() else None
 
 
-def _find_files(folder: Path) -> dict[str, Path]:
+def files_by_role(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     unread = []
     for path in sorted(folder.glob("[!.]*")):
@@ -112,14 +113,18 @@ def _find_files(folder: Path) -> dict[str, Path]:
             files[role] = path
         elif _LOOKS_LIKE_DATA.search(path.name.lower()) and path.name != "inductive":
             unread.append(path.name)
-    if "train" not in files:
-        raise KgjaxError(
-            f"{folder} has no train.tsv, train.csv or train.txt. Give a folder that has one, "
-            "or one file of triples."
-        )
     if unread:
         logger.warning("%s: not reading %s.", folder, ", ".join(unread))
     return files
+
+
+def _find_files(folder: Path) -> dict[str, Path]:
+    if not has_train_file(folder):
+        raise KgjaxError(
+            f"{folder} has no train.tsv, train.csv or train.txt. Give a folder that has one, "
+            "one file of triples, or a pair's folder with left/, right/ and links."
+        )
+    return files_by_role(folder)
 
 
 def _read_parts(files: dict[str, Path]) -> dict[str, pd.DataFrame]:

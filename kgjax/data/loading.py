@@ -4,31 +4,38 @@ import difflib
 import logging
 import os
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from kgjax.data.benchmarks import BENCHMARKS, find_benchmark, text_folder
+from kgjax.data.benchmarks import BENCHMARKS, NOTATIONS, find_benchmark, text_folder
 from kgjax.data.encoding import encode
 from kgjax.data.folders import has_train_file, load_folder
 from kgjax.data.graph import KnowledgeGraph
+from kgjax.data.pair_folders import is_pair_folder, load_pair
+from kgjax.data.pairs import GraphPair
 from kgjax.data.readers import read_whole_graph
 from kgjax.data.splitting import SplitPlan, hold_out
 from kgjax.data.tables import user_path
 from kgjax.data.world import load_world
+from kgjax.data.world_pair import load_world_pair
 from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
 
+Data: TypeAlias = str | os.PathLike | pd.DataFrame | KnowledgeGraph | GraphPair
+
 
 def load_data(
-    source: str | os.PathLike | pd.DataFrame | KnowledgeGraph,
+    source: Data,
     *,
     split_seed: int = 0,
     valid_fraction: float = 0.1,
     test_fraction: float = 0.1,
+    seed_fraction: float = 0.2,
     described: bool = False,
-) -> KnowledgeGraph:
-    """Loads a benchmark by name, `world`, a folder of splits, or one file or DataFrame of triples.
+) -> KnowledgeGraph | GraphPair:
+    """Loads a benchmark by name, `world`, a folder, or one file or DataFrame of triples.
 
     The seed and the fractions apply to the splits that `source` does not bring along. With
     `described`, an entity that is only in a folder's `entity_text` joins the graph.
@@ -36,9 +43,10 @@ def load_data(
     >>> load_data("world").num_relations
     7
     """
-    if isinstance(source, KnowledgeGraph):
+    if isinstance(source, KnowledgeGraph | GraphPair):
         return source
-    plan = SplitPlan(split_seed, valid_fraction, test_fraction)
+    plan = SplitPlan(split_seed, valid_fraction, test_fraction, seed_fraction)
+    graph: KnowledgeGraph | GraphPair
     if isinstance(source, pd.DataFrame):
         graph = _load_table(source, "", plan)
     elif isinstance(source, str | os.PathLike) and source != "":
@@ -52,22 +60,44 @@ def load_data(
     return graph
 
 
+def load_graph(source: Data, **options: Any) -> KnowledgeGraph:
+    """`load_data`, where only one graph will do."""
+    if isinstance(graph := load_data(source, **options), GraphPair):
+        raise KgjaxError(f"{graph.name} is a pair of graphs, and this needs one graph.")
+    return graph
+
+
+def names_a_pair(source: Data) -> bool:
+    """Whether `load_data` would give a pair, found without reading it."""
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, GraphPair)
+    path = user_path(source)
+    if source == path.name and not (path.is_file() or has_train_file(path) or is_pair_folder(path)):
+        return path.name == "world-pair" or is_pair_folder(find_benchmark(path.name) or path)
+    return is_pair_folder(path)
+
+
 def _load_path_or_name(
     source: str | os.PathLike, plan: SplitPlan, described: bool
-) -> KnowledgeGraph:
+) -> KnowledgeGraph | GraphPair:
     path = user_path(source)
     if path.exists() and not path.is_dir():
         return _load_table(path, path.name, plan)
     # A user's own `wn18/` wins over the benchmark, but a work folder of that name does not.
-    if source == path.name and not has_train_file(path):
+    if source == path.name and not has_train_file(path) and not is_pair_folder(path):
         if path.name == "world":
             return load_world(plan)
-        if folder := find_benchmark(path.name):
-            return load_folder(folder, plan, texts_from=text_folder(folder))
+        if path.name == "world-pair":
+            return load_world_pair(plan)
+        path = find_benchmark(path.name) or path
+        if has_train_file(path):
+            return load_folder(path, plan, texts_from=text_folder(path))
+    if is_pair_folder(path):
+        return load_pair(path, plan, NOTATIONS.get(path.resolve().name, {}))
     if path.is_dir():
         return load_folder(path, plan, described=described)
 
-    names = sorted([*BENCHMARKS, "world"])
+    names = sorted([*BENCHMARKS, "world", "world-pair"])
     close = difflib.get_close_matches(os.fspath(source).lower(), names, n=1)
     advice = f"Did you mean {close[0]!r}?" if close else f"The names are {', '.join(names)}."
     raise KgjaxError(f"There is no file, folder or data set named {os.fspath(source)!r}. {advice}")

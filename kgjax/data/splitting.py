@@ -25,15 +25,23 @@ class TooSparseError(KgjaxError):
 
 @dataclasses.dataclass(frozen=True)
 class SplitPlan:
-    """The share of each relation's facts to hold out, and the seed that chooses them."""
+    """The share of each relation's facts to hold out, and the seed that chooses them.
+
+    Of a pair's links, `seed_fraction` are the seeds, and `valid_fraction` of those validate.
+    """
 
     seed: int = 0
     valid_fraction: float = 0.1
     test_fraction: float = 0.1
+    seed_fraction: float = 0.2
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise KgjaxError(f"The split seed must be a whole number from 0, not {self.seed!r}.")
+        if not 0 < self.seed_fraction <= 1:
+            raise KgjaxError(
+                f"data.seed_fraction must be above 0 and at most 1: {self.seed_fraction}."
+            )
         valid, test = self.valid_fraction, self.test_fraction
         if not (valid >= 0 and test >= 0 and valid + test < 1):
             raise KgjaxError(
@@ -50,7 +58,7 @@ def hold_out(graph: KnowledgeGraph, plan: SplitPlan) -> KnowledgeGraph:
     """
     triples, units, unit_of_triple = _group_mirrors(graph)
     rows = np.bincount(unit_of_triple)
-    order = _shuffled(len(units), plan.seed)
+    order = shuffled(len(units), plan.seed)
     free = order[~_anchors(units[order], graph)]
 
     facts = np.bincount(triples[:, 1], minlength=graph.num_relations)
@@ -100,7 +108,7 @@ def _group_mirrors(graph: KnowledgeGraph) -> tuple[Triples, Triples, Int[np.ndar
     return triples, triples[starts_unit], np.cumsum(starts_unit) - 1
 
 
-def _shuffled(size: int, seed: int) -> Int[np.ndarray, " size"]:
+def shuffled(size: int, seed: int) -> Int[np.ndarray, " size"]:
     """A permutation from raw bits, which NumPy keeps the same between versions, unlike shuffles."""
     position_bits = np.uint64(2 ** size.bit_length() - 1)
     noise = np.random.PCG64(seed).random_raw(size) & ~position_bits

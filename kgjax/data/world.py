@@ -1,7 +1,7 @@
 """`world`: a small graph of territories and languages, from the Unicode CLDR facts in Babel."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,16 +18,16 @@ _TYPES = ("territory", "language", "script", "currency", "time zone", "region")
 _OFFICIAL = ("official", "de_facto_official")
 
 
-class _Entity(NamedTuple):
+class Entity(NamedTuple):
     type: str
     name: str
 
 
 def load_world(plan: SplitPlan) -> KnowledgeGraph:
     """Builds and splits the graph. `EXAMPLE` is always a test fact, so that demos can ask it."""
-    facts = {fact for fact in _facts() if fact[0].name and fact[2].name}
-    labels = _labels({entity for head, _, tail in facts for entity in (head, tail)})
-    rows = {(labels[head], relation, labels[tail]) for head, relation, tail in facts}
+    known = facts()
+    labels = unique_labels({entity for head, _, tail in known for entity in (head, tail)})
+    rows = {(labels[head], relation, labels[tail]) for head, relation, tail in known}
     example = {EXAMPLE} if plan.test_fraction else set()
     parts = {"train": rows - example, "test": example}
     tables = {part: pd.DataFrame(sorted(rows), columns=COLUMNS) for part, rows in parts.items()}
@@ -38,38 +38,54 @@ def load_world(plan: SplitPlan) -> KnowledgeGraph:
     return dataclasses.replace(graph, entity_types=types)
 
 
-def _labels(entities: set[_Entity]) -> dict[_Entity, str]:
-    labels: dict[_Entity, str] = {}
+def facts() -> set[tuple[Entity, str, Entity]]:
+    return {fact for fact in _facts() if fact[0].name and fact[2].name}
+
+
+def unique_labels(
+    entities: Iterable[Entity], translations: Mapping[Entity, str] | None = None
+) -> dict[Entity, str]:
+    labels: dict[Entity, str] = {}
     taken: set[str] = set()
-    for entity in sorted(entities, key=lambda entity: _TYPES.index(entity.type)):
-        labels[entity] = f"{entity.name} ({entity.type})" if entity.name in taken else entity.name
-        taken.add(entity.name)
+    for entity in sorted(entities, key=lambda entity: (_TYPES.index(entity.type), entity.name)):
+        label = (translations or {}).get(entity, entity.name)
+        while label in taken:
+            label += f" ({entity.type})"
+        labels[entity] = label
+        taken.add(label)
     return labels
 
 
-def _facts() -> Iterator[tuple[_Entity, str, _Entity]]:
-    """Every fact, with an empty name for whatever has none in English."""
+def names_in(language: str) -> dict[str, Any]:
+    """For each type, its entities' names by their codes."""
     import babel.core
 
-    english = babel.core.Locale("en")
-    cldr: Any = babel.core.get_global
-    names: dict[str, Any] = {
+    locale = babel.core.Locale(language)
+    return {
         "territory": {
             code: name
-            for code, name in english.territories.items()
+            for code, name in locale.territories.items()
             if code.isalpha() and code != "ZZ"  # Not continents, nor "Unknown Region".
         },
-        "language": {code: name for code, name in english.languages.items() if code != "und"},
-        "script": english.scripts,
-        "currency": english.currencies,
+        "language": {code: name for code, name in locale.languages.items() if code != "und"},
+        "script": locale.scripts,
+        "currency": locale.currencies,
         "time zone": {
             code: zone.get("long", {}).get("generic") or zone.get("long", {}).get("standard", "")
-            for code, zone in english.meta_zones.items()
+            for code, zone in locale.meta_zones.items()
         },
     }
 
-    def entity(type: str, code: str | None) -> _Entity:
-        return _Entity(type, names[type].get(code, ""))
+
+def _facts() -> Iterator[tuple[Entity, str, Entity]]:
+    """Every fact, with an empty name for whatever has none in English."""
+    import babel.core
+
+    cldr: Any = babel.core.get_global
+    names = names_in("en")
+
+    def entity(type: str, code: str | None) -> Entity:
+        return Entity(type, names[type].get(code, ""))
 
     for code in names["territory"]:
         territory = entity("territory", code)
@@ -83,7 +99,7 @@ def _facts() -> Iterator[tuple[_Entity, str, _Entity]]:
                 yield territory, "currency", entity("currency", currency)
         for zone in cldr("territory_zones").get(code, []):
             yield territory, "time zone", entity("time zone", cldr("meta_zones").get(zone))
-            yield territory, "region", _Entity("region", _region(zone))
+            yield territory, "region", Entity("region", _region(zone))
 
     for code in names["language"]:
         if "_" not in code and (likely := cldr("likely_subtags").get(code)):

@@ -27,14 +27,16 @@ class Ranks(NamedTuple):
 
 
 def rank_metrics(
-    ranks: Float[np.ndarray, " queries"], weights: Float[np.ndarray, " queries"] | None = None
+    ranks: Float[np.ndarray, " queries"],
+    weights: Float[np.ndarray, " queries"] | None = None,
+    cutoffs: Sequence[int] = (1, 3, 10),
 ) -> dict[str, float]:
     """MRR, MR and Hits.
 
     >>> rank_metrics(np.array([1.0, 4.0]))
     {'mrr': 0.625, 'mr': 2.5, 'hits@1': 0.5, 'hits@3': 0.5, 'hits@10': 1.0, 'queries': 2}
     """
-    values = {"mrr": 1 / ranks, "mr": ranks} | {f"hits@{k}": ranks <= k for k in (1, 3, 10)}
+    values = {"mrr": 1 / ranks, "mr": ranks} | {f"hits@{k}": ranks <= k for k in cutoffs}
     means = {name: float(np.average(each, weights=weights)) for name, each in values.items()}
     return means | {"queries": len(ranks)}
 

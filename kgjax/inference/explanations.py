@@ -1,30 +1,83 @@
-"""Paths of ids as a table that people can read."""
+"""The reasons for an answer, as tables that people can read."""
 
 import itertools
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from kgjax.data import KnowledgeGraph
+from kgjax.data import GraphPair, KnowledgeGraph, Links, Side
+from kgjax.ops import shared_features
 from kgjax.ops.paths import Path
 
 
 def path_table(paths: Sequence[Path], graph: KnowledgeGraph) -> pd.DataFrame:
     """A row for each path. An arrow points the way its fact does, so no inverse is shown."""
-    labels, names = graph.entities.labels, graph.entities.names
-
-    def shown(node: int) -> str:
-        has_name = names is not None and names[node] not in ("", labels[node])
-        return f"{labels[node]} ({names[node]})" if names is not None and has_name else labels[node]
-
+    labels = graph.entities.labels
     rows = []
     for weight, nodes, types in paths:
-        text, facts = shown(nodes[0]), []
+        text, facts = _shown(graph, nodes[0]), []
         for (start, end), kind in zip(itertools.pairwise(nodes), types, strict=True):
             is_inverse, relation = divmod(kind, graph.num_relations)
             label = graph.relations.labels[relation]
-            text += (f" <-[{label}]- " if is_inverse else f" -[{label}]-> ") + shown(end)
+            text += " " + _step(graph, kind, end)
             head, tail = (end, start) if is_inverse else (start, end)
             facts.append((labels[head], label, labels[tail]))
         rows.append((weight, text, facts))
     return pd.DataFrame(rows, columns=["weight", "path", "facts"])
+
+
+def shared_table(
+    rows: list[tuple], pair: GraphPair, anchors: Links, link: np.ndarray, top: int
+) -> pd.DataFrame:
+    """`rows`, and then the rarest neighbours and values that two entities have in common.
+
+    Neighbours are in common if `anchors` joins them. The weight of each is its rarity.
+    """
+    found = {
+        "neighbour": tuple(map(shared_features.neighbour_mentions, pair.sides, anchors.T)),
+        "value": shared_features.value_mentions(pair),
+    }
+    for evidence, both in found.items():
+        weights = [
+            matrix[[entity]]
+            for matrix, entity in zip(shared_features.untyped(*both), link, strict=True)
+        ]
+        common = (weights[0] * weights[1]).tocoo()
+        lines: dict[tuple[str, ...], float] = {}
+        own = [
+            np.flatnonzero(mentions.entities == entity)
+            for mentions, entity in zip(both, link, strict=True)
+        ]
+        for weight, key in sorted(zip(common.data, common.col, strict=True), reverse=True):
+            texts = []
+            for side, ids, mentions, places in zip(pair.sides, anchors.T, both, own, strict=True):
+                place = places[mentions.keys[places] == key][0]
+                is_value = evidence == "value"
+                texts.append(
+                    _value(side, mentions.rows[place])
+                    if is_value
+                    else _step(side.graph, mentions.types[place], ids[key])
+                )
+            # A value agrees at several precisions, of which the rarest speaks for it.
+            lines.setdefault(tuple(texts), float(weight))
+            if len(lines) == top:
+                break
+        rows = rows + [(evidence, weight, *texts) for texts, weight in lines.items()]
+    return pd.DataFrame(rows, columns=["evidence", "weight", "left", "right"])
+
+
+def _value(side: Side, row: int) -> str:
+    own = side.attributes
+    return f"{own.vocabulary.labels[own.names[row]]}: {' '.join(own.texts[row].split())}"
+
+
+def _step(graph: KnowledgeGraph, kind: int, end: int) -> str:
+    is_inverse, relation = divmod(kind, graph.num_relations)
+    label = graph.relations.labels[relation]
+    return (f"<-[{label}]- " if is_inverse else f"-[{label}]-> ") + _shown(graph, end)
+
+
+def _shown(graph: KnowledgeGraph, node: int) -> str:
+    label, names = graph.entities.labels[node], graph.entities.names
+    return label if names is None or names[node] in ("", label) else f"{label} ({names[node]})"

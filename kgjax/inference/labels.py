@@ -1,17 +1,14 @@
 """A user's labels to a model's ids, and back."""
 
-import os
-from typing import TypeAlias
-
 import numpy as np
 import pandas as pd
 from jaxtyping import Shaped
 
 from kgjax.data import KnowledgeGraph, Slot, Triples, read_queries
 from kgjax.data.columns import COLUMNS
+from kgjax.data.tables import Source
 from kgjax.errors import KgjaxError
 
-Table: TypeAlias = str | os.PathLike | pd.DataFrame
 Texts = Shaped[np.ndarray, " triples"]
 
 
@@ -25,7 +22,7 @@ def triple_ids(table: pd.DataFrame, graph: KnowledgeGraph) -> Triples:
 
 
 def query_ids(
-    given: tuple[str | None, ...], queries: Table | None, graph: KnowledgeGraph
+    given: tuple[str | None, ...], queries: Source | None, graph: KnowledgeGraph
 ) -> Triples:
     """The ids of one query or a table of them, with -1 in each one's open slot."""
     if len(Slot) - given.count(None) != (2 if queries is None else 0):

@@ -12,13 +12,15 @@ from ml_collections import ConfigDict
 from kgjax.config import split_options
 from kgjax.data import (
     SPLITS,
+    Data,
     KnowledgeGraph,
     Slot,
     Triples,
-    load_data,
+    load_graph,
     read_triples,
 )
 from kgjax.data.columns import COLUMNS
+from kgjax.data.tables import Source
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.evaluation.calibration import probabilities
@@ -26,7 +28,6 @@ from kgjax.evaluation.ranking import require_finite
 from kgjax.inference import labels, other_data
 from kgjax.inference.candidates import TypeRule, best_candidates
 from kgjax.inference.explanations import path_table
-from kgjax.inference.labels import Table
 from kgjax.methods import find_method
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile, tiles
@@ -45,7 +46,8 @@ class Model:
     """
 
     def __init__(self, saved: SavedModel, graph: KnowledgeGraph | None = None):
-        self.config = ConfigDict(saved.config).lock()
+        assert isinstance(saved.graph, KnowledgeGraph)
+        self.config, self._trained_graph = ConfigDict(saved.config).lock(), saved.graph
         self.graph, self.weights = graph or saved.graph, saved.weights
         self._thresholds, self._calibration = saved.thresholds, saved.calibration
         self._saved, self._method = saved, find_method(self.config.method)
@@ -63,7 +65,7 @@ class Model:
         relation: str | None = None,
         tail: str | None = None,
         *,
-        queries: Table | None = None,
+        queries: Source | None = None,
         top: int = 10,
         new_only: bool = False,
         any_type: bool = False,
@@ -92,7 +94,7 @@ class Model:
         table = self._table(triples, scores.astype(np.float32), chances)
         return table.take(np.argsort(owners, kind="stable")).reset_index(drop=True)
 
-    def score(self, triples: Table) -> pd.DataFrame:
+    def score(self, triples: Source) -> pd.DataFrame:
         """One row for each given triple, in order.
 
         `accepted` is the verdict of the relation's threshold. A triple with an unknown label has no
@@ -137,7 +139,7 @@ class Model:
             )
         return path_table(paths, self.graph)
 
-    def with_data(self, data: Table | KnowledgeGraph) -> "Model":
+    def with_data(self, data: Data) -> "Model":
         """This model on another graph of the same relations, whose entities may be new.
 
         `data` is the whole graph, not just what was added. Nothing is held out of it. For a model
@@ -149,7 +151,7 @@ class Model:
                 "the new data, or use nbfnet, or akd_kgc without text.tokens."
             )
         return self._on(
-            load_data(data, valid_fraction=0, test_fraction=0, described=self._method.READS_TEXT)
+            load_graph(data, valid_fraction=0, test_fraction=0, described=self._method.READS_TEXT)
         )
 
     @property
@@ -161,7 +163,7 @@ class Model:
     def evaluate(
         self,
         split: str = "test",
-        data: Table | KnowledgeGraph | None = None,
+        data: Data | None = None,
         *,
         max_queries: int = 0,
     ) -> dict[str, Any]:
@@ -175,7 +177,7 @@ class Model:
         graph, known = self.graph, None
         if data is not None and self._method.is_inductive(self.config):
             options = split_options(self.config)
-            graph = other_data.on_new_entities(data, split, self._saved.graph, options)
+            graph = other_data.on_new_entities(data, split, self._trained_graph, options)
             return self._on(graph).evaluate(split, max_queries=max_queries)
         if data is not None:
             graph, known = other_data.on_known_entities(data, split, graph)
@@ -188,7 +190,7 @@ class Model:
 
     def _on(self, graph: KnowledgeGraph) -> "Model":
         graph = graph.with_relations(self.graph.relations)
-        return Model(self._saved, other_data.with_known_texts(graph, self._saved.graph))
+        return Model(self._saved, other_data.with_known_texts(graph, self._trained_graph))
 
     def _answer(
         self, queries: Triples, slot: Slot, top: int, new_only: bool, any_type: bool
@@ -240,7 +242,7 @@ class Model:
         # On another graph, entities need facts there, but relations were learned in training.
         entities = np.bincount(self.graph.train[:, ::2].ravel(), minlength=self.graph.num_entities)
         return entities > 0, np.bincount(
-            self._saved.graph.train[:, 1], minlength=self.graph.num_relations
+            self._trained_graph.train[:, 1], minlength=self.graph.num_relations
         ) > 0
 
     def _warn_of_untrained(self, queries: Triples) -> None:

@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
-from kgjax.data import SPLITS, KnowledgeGraph, Slot, Triples, load_data
+from kgjax.data import SPLITS, Data, KnowledgeGraph, Slot, Triples, load_graph
 from kgjax.data.graph import PARTS
 from kgjax.inference import labels
 from kgjax.ops.answers import AnswerIndex
 
 logger = logging.getLogger(__name__)
-
-Data = labels.Table | KnowledgeGraph
 
 
 def on_known_entities(
@@ -25,7 +23,7 @@ def on_known_entities(
 
     Data without such a split is measured whole, less the facts of the run's other splits.
     """
-    other = load_data(data, valid_fraction=0, test_fraction=0)
+    other = load_graph(data, valid_fraction=0, test_fraction=0)
     parts = {part: labels.translate(other, part, own) for part in PARTS}
     triples = parts[split]
     if _is_unsplit(other):
@@ -40,10 +38,10 @@ def on_new_entities(
     data: Data, split: str, own: KnowledgeGraph, split_options: dict[str, Any]
 ) -> KnowledgeGraph:
     """The data as a graph of its own, with the split that it brings or else one held out of it."""
-    other = load_data(data, valid_fraction=0, test_fraction=0)
+    other = load_graph(data, valid_fraction=0, test_fraction=0)
     if _is_unsplit(other):
         # A run that held nothing out has no fraction to go by, so the default serves.
-        other = load_data(data, **{key: value for key, value in split_options.items() if value})
+        other = load_graph(data, **{key: value for key, value in split_options.items() if value})
         triples = other.split(split)
         used = _was_used(triples, other, split, own)
         parts: dict[str, Any] = {"train": np.concatenate([other.train, triples[used]])}

@@ -57,7 +57,9 @@ def build_stages(config: ConfigDict, evaluator: Evaluator) -> list[tuple[Stage, 
             schedule_of(config), epochs=config.contrast.epochs, patience=config.contrast.patience
         )
         plan.append((ContrastStage(config, evaluator, reader), schedule))
-    return [*plan, (StudentStage(config, evaluator, reader, teacher), schedule_of(config))]
+    # With shortcuts the student starts out as a good model, which training has to beat.
+    schedule = dataclasses.replace(schedule_of(config), validate_first=config.student.shortcuts)
+    return [*plan, (StudentStage(config, evaluator, reader, teacher), schedule)]
 
 
 def _teacher_config(config: ConfigDict) -> ConfigDict:
@@ -72,7 +74,7 @@ def _adopt_teacher(config: ConfigDict, graph: KnowledgeGraph) -> PyTree:
     """A trained NBFNet's weights. Its architecture replaces the config's."""
     path, saved = config.teacher.path, read_model(config.teacher.path)
     method, taught = saved.config["method"], saved.graph
-    if method not in ("nbfnet", "akd_kgc"):
+    if method not in ("nbfnet", "akd_kgc") or not isinstance(taught, KnowledgeGraph):
         raise KgjaxError(f"teacher.path needs an nbfnet or akd_kgc model, and {path} is {method}.")
     if not np.array_equal(taught.relations.labels, graph.relations.labels):
         raise KgjaxError(f"The teacher in {path} was trained on other relations than the data has.")

@@ -14,11 +14,12 @@ from kgjax.data import Slot, Triples
 from kgjax.errors import KgjaxError
 from kgjax.methods.akd_text import Reader, encode
 from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, read_only_part
-from kgjax.models.akd import Encoded, Merger, PathFeatures, TextFeatures, unit
+from kgjax.models.akd import Encoded, Merger, PathFeatures, TextFeatures
 from kgjax.models.nbfnet import Logits, NBFNet, Reading
 from kgjax.ops.fact_graph import invert
 from kgjax.ops.paths import Path
 from kgjax.ops.plans import Plan
+from kgjax.ops.vectors import unit
 
 Degrees = Float[Array, " nodes"]
 
@@ -37,7 +38,8 @@ class Student:
     def of(cls, settings: ConfigDict) -> "Student":
         if not (settings.description or settings.path):
             raise KgjaxError("The student needs student.description or student.path.")
-        return cls(Merger(settings.hidden, settings.shortcuts), settings.description, settings.path)
+        merger = Merger(settings.hidden, settings.shortcuts, settings.cosine_weight)
+        return cls(merger, settings.description, settings.path)
 
     def init(self, key: jax.Array, width: int, dim: int) -> PyTree:
         text = TextFeatures(jnp.zeros(width), jnp.zeros((1, width)), jnp.zeros(1))

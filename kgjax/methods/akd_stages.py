@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, PyTree
+from jaxtyping import Array, Bool, PyTree
 from ml_collections import ConfigDict
 
 from kgjax import objectives
@@ -19,13 +19,14 @@ from kgjax.evaluation import Evaluator
 from kgjax.methods.akd_scorer import AKDScorer, Student, TextScorer, node_degrees
 from kgjax.methods.akd_text import Reader
 from kgjax.methods.nbfnet_scorer import Propagation, read_part
-from kgjax.models.akd import Encoded, unit
+from kgjax.models.akd import Encoded
 from kgjax.models.nbfnet import Reading
 from kgjax.ops.aggregation import AnyArray
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.cones import Queries
 from kgjax.ops.fact_graph import invert
 from kgjax.ops.plans import Plan, Request
+from kgjax.ops.vectors import unit
 from kgjax.pretrained.features import digest
 from kgjax.training.epochs import Draw, Epochs
 from kgjax.training.stage import Batch, Stage, Totals
@@ -166,7 +167,7 @@ class ContrastStage(_TextStage):
                 (queries * candidates[: len(queries)]).sum(1),
                 queries @ candidates.T,
                 temperature=_CONTRAST_TEMPERATURE,
-                where=arrays.counts & ~arrays.is_true,
+                where=jnp.asarray(arrays.counts & ~arrays.is_true),
             ).sum()
 
         total, gradient = jax.value_and_grad(loss)(state["weights"])
@@ -179,8 +180,8 @@ class ContrastStage(_TextStage):
 class StudentInputs(NamedTuple):
     text: TextInputs
     plan: Plan
-    head_degrees: Float[AnyArray, " queries"]
-    degrees: Float[AnyArray, " candidates"]
+    head_degrees: Any
+    degrees: Any
 
 
 class StudentStage(_TextStage):
@@ -246,8 +247,10 @@ class StudentStage(_TextStage):
     def loss(self, weights: PyTree, inputs: StudentInputs) -> objectives.Distillation:
         text, settings = inputs.text, self._config.loss
         reading = self._teach(jax.lax.stop_gradient(weights["teacher"]), inputs)
-        vectors = self._encode(weights.get("encoders"), text)
-        logits = self.student.logits(weights["merger"], reading, *vectors, *inputs[2:])
+        queries, candidates = self._encode(weights.get("encoders"), text)
+        logits = self.student.logits(
+            weights["merger"], reading, queries, candidates, inputs.head_degrees, inputs.degrees
+        )
         return objectives.adaptive_distillation(
             logits,
             reading.logits,

@@ -13,9 +13,6 @@ from kgjax.ops.packing import Packed
 Encoded = Float[Array, "texts width"]
 PerCandidate = Float[Array, " candidates"]
 
-# The teacher's logit and this multiple of the texts' cosine start out with about equal say.
-_FIRST_COSINE_WEIGHT = 8.0
-
 
 class TokenInputs(NamedTuple):
     tokens: Packed
@@ -125,10 +122,12 @@ class Merger(nn.Module):
 
     Attributes:
       shortcuts: adds the teacher's logit and the texts' cosine, and starts the MLP at zero.
+      cosine_weight: the multiple of the cosine to start with.
     """
 
     hidden: int
     shortcuts: bool
+    cosine_weight: float = 8.0
 
     @nn.compact
     def __call__(
@@ -148,14 +147,14 @@ class Merger(nn.Module):
 
         shared = self.param("bias", nn.initializers.zeros, (self.hidden,))
         shared += jnp.log1p(head_degree) * first["degree"][0]
-        inner, logits = jnp.log1p(degrees)[:, None] * first["degree"][1], 0.0
+        inner, logits = jnp.log1p(degrees)[:, None] * first["degree"][1], jnp.zeros(())
         if text is not None:
             # Every term is linear in e_v, so one matrix for the query serves all its candidates.
             matrix = first["value"] - first["difference"] + text.query[:, None] * first["product"]
             inner += text.candidates @ matrix
             shared += text.query @ (first["query"] + first["difference"])
             if self.shortcuts:
-                weight = _FIRST_COSINE_WEIGHT * self.param("cosine", nn.initializers.ones, ())
+                weight = self.cosine_weight * self.param("cosine", nn.initializers.ones, ())
                 logits += weight * (text.cosines - 0.5)
         if paths is not None:
             inner += paths.candidates @ first["state"]
@@ -165,8 +164,3 @@ class Merger(nn.Module):
         output = self.param("output", last_init, (self.hidden,))
         offset = self.param("offset", nn.initializers.zeros, ())
         return logits + (nn.relu(inner + shared) * output).sum(-1) + offset
-
-
-def unit(vectors: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
-    """Vectors of length 1. Zero stays zero, with a finite gradient."""
-    return vectors * ((vectors * vectors).sum(-1, keepdims=True) + 1e-12) ** -0.5

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float
 
-from kgjax.objectives.losses import MASKED, Mask
+from kgjax.objectives.losses import MASKED, Mask, masked_mean
 
 Logits = Float[Array, "queries candidates"]
 Truths = Bool[Array, "queries candidates"]
@@ -35,7 +35,7 @@ def weighted_bce(logits: Logits, is_true: Truths, *, where: Mask = True) -> PerQ
     positive, negative = is_true & where, ~is_true & where
     weights = jax.lax.stop_gradient(jax.nn.softmax(jnp.where(negative, logits, MASKED)))
     pushes = jnp.where(negative, weights * jax.nn.softplus(logits), 0).sum(-1)
-    return _mean(jax.nn.softplus(-logits), positive, axis=-1) + pushes
+    return masked_mean(jax.nn.softplus(-logits), positive, axis=-1) + pushes
 
 
 def symmetric_kl(
@@ -68,14 +68,12 @@ def adaptive_distillation(
     """alpha `weighted_bce` + (1 - alpha) `symmetric_kl`. Without `distill`, alpha is 1."""
     teacher, where = jax.lax.stop_gradient(teacher), jnp.broadcast_to(where, student.shape)
     own_error, teacher_error = (
-        _mean(optax.sigmoid_binary_cross_entropy(logits, is_true), where)
+        masked_mean(optax.sigmoid_binary_cross_entropy(logits, is_true), where)
         for logits in (student, teacher)
     )
     alpha = adaptive_weight(own_error, teacher_error, tau=tau) if distill else jnp.ones(())
-    data = _mean(weighted_bce(student, is_true, where=where), where.any(-1))
-    kl = _mean(symmetric_kl(student, teacher, temperature=temperature, where=where), where.any(-1))
+    data = masked_mean(weighted_bce(student, is_true, where=where), where.any(-1))
+    kl = masked_mean(
+        symmetric_kl(student, teacher, temperature=temperature, where=where), where.any(-1)
+    )
     return Distillation(alpha * data + (1 - alpha) * kl, data, kl, alpha, own_error, teacher_error)
-
-
-def _mean(values: Array, where: Array, axis: int | None = None) -> Array:
-    return jnp.where(where, values, 0).sum(axis) / jnp.maximum(where.sum(axis), 1)

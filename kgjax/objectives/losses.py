@@ -16,6 +16,11 @@ Mask = Bool[Array, "*#batch #negatives"] | bool
 MASKED = -1e30
 
 
+def masked_mean(values: Array, where: Array, axis: int | None = None) -> Array:
+    """The mean of the values that count, or 0 if none does."""
+    return jnp.where(where, values, 0).sum(axis) / jnp.maximum(where.sum(axis), 1).astype(float)
+
+
 def margin_loss(
     positive: Positives, negatives: Negatives, *, margin: float, where: Mask = True
 ) -> Positives:
@@ -26,7 +31,7 @@ def margin_loss(
     """
     where = jnp.broadcast_to(where, negatives.shape)
     violations = jax.nn.relu(margin - positive[..., None] + negatives)
-    return jnp.where(where, violations, 0).sum(-1) / jnp.maximum(where.sum(-1), 1).astype(float)
+    return masked_mean(violations, where, axis=-1)
 
 
 def self_adversarial_loss(

@@ -59,5 +59,4 @@ def pack(sentences: Sequence[Sentence], length: int, row_multiple: int = 1) -> P
     grids = np.zeros((4, math.ceil(rows / row_multiple) * row_multiple * length), np.int32)
     grids[-1] = NO_TEXT
     grids[:, starts[texts] + positions] = ids, positions, positions >= seconds[texts], texts
-    ids, positions, segments, texts = grids.reshape(4, -1, length)
-    return Packed(ids, positions, segments, texts, starts)
+    return Packed._make([*grids.reshape(4, -1, length), starts])

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,11 +39,14 @@ def model_folder(name: str) -> Path:
         ) from None
 
 
+def weights_digest(folder: Path) -> str:
+    with _weights_file(folder).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_weights(folder: Path) -> dict[str, np.ndarray]:
-    if not (folder / _WEIGHTS).is_file():
-        raise KgjaxError(f"{folder} has no {_WEIGHTS}. Other formats are not read.")
     try:
-        with safe_open(folder / _WEIGHTS, "numpy") as file:
+        with safe_open(_weights_file(folder), "numpy") as file:
             return {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
         raise KgjaxError(f"{folder / _WEIGHTS} is damaged: {error}") from None
@@ -77,3 +81,9 @@ def port_weights(
     return jax.tree.map(
         lambda array: np.ascontiguousarray(array, np.float32), unflatten_dict(ported, sep="/")
     )
+
+
+def _weights_file(folder: Path) -> Path:
+    if not (folder / _WEIGHTS).is_file():
+        raise KgjaxError(f"{folder} has no {_WEIGHTS}. Other formats are not read.")
+    return folder / _WEIGHTS

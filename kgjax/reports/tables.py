@@ -18,6 +18,8 @@ _BREAKS = r"[\t\r\n]"
 def metrics_table(results: dict[str, Any], breakdown: str | None = None) -> pd.DataFrame:
     """A row for each protocol in `results`, or for each side, relation type or relation."""
     if breakdown:
+        if not any("_breakdown" in key for key in results):
+            raise KgjaxError("An alignment has no breakdown.")
         (groups,) = (value[breakdown] for key, value in results.items() if "_breakdown" in key)
         rows = {name: {k: v for k, v in row.items() if k != "raw"} for name, row in groups.items()}
     else:

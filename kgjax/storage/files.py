@@ -9,6 +9,8 @@ from kgjax.errors import KgjaxError
 
 # The version of config.json, the checkpoints beside it, and the model folder.
 FORMAT_VERSION = 1
+# The settings that may name a folder.
+PATH_KEYS = ("teacher.path", "text.encoder", "image.encoder", "channels.ermf")
 
 
 def local_path(path: str | os.PathLike) -> Path:

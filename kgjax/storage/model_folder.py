@@ -14,7 +14,10 @@ from jaxtyping import Float, PyTree
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from kgjax.data.graph import PARTS, KnowledgeGraph
+from kgjax.data.attributes import Attributes
+from kgjax.data.graph import PARTS, SPLITS, KnowledgeGraph
+from kgjax.data.images import Images
+from kgjax.data.pairs import SIDES, GraphPair, Side
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
 from kgjax.storage.files import FORMAT_VERSION, local_path, read_versioned_json, write_json
@@ -28,9 +31,9 @@ class SavedModel:
 
     config: dict[str, Any]
     weights: PyTree
-    graph: KnowledgeGraph
-    thresholds: Float[np.ndarray, " relations"] | None
-    calibration: Float[np.ndarray, "slots 2"] | None
+    graph: KnowledgeGraph | GraphPair
+    thresholds: Float[np.ndarray, " relations"] | None = None
+    calibration: Float[np.ndarray, "slots 2"] | None = None
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -41,7 +44,10 @@ def write_model(folder: Path, model: SavedModel) -> None:
     fitted = {"thresholds": model.thresholds, "calibration": model.calibration}
     _write_arrays(partial / "weights.safetensors", flatten_dict(model.weights, sep="/"))
     _write_arrays(partial / "fitted.safetensors", fitted)
-    _write_graph(partial, model.graph)
+    if isinstance(model.graph, GraphPair):
+        _write_pair(partial, model.graph)
+    else:
+        _write_graph(partial, model.graph)
     write_json(partial / MANIFEST, {"kgjax_format": FORMAT_VERSION, "config": model.config})
 
     if folder.exists():
@@ -74,7 +80,8 @@ def read_model(path: str | os.PathLike) -> SavedModel:
         weights, fitted = (
             _read_arrays(folder / f"{name}.safetensors") for name in ("weights", "fitted")
         )
-        graph = _read_graph(folder, config["data"]["name"])
+        read = _read_pair if "seed_fraction" in config["data"] else _read_graph
+        graph = read(folder, config["data"]["name"])
     except (KeyError, OSError, SafetensorError, pa.ArrowException) as error:
         raise KgjaxError(f"The model in {folder} is incomplete or damaged: {error}") from None
     weights = unflatten_dict(weights, sep="/")
@@ -95,6 +102,27 @@ def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
 def _read_arrays(path: Path) -> dict[str, Any]:
     with safe_open(path, "numpy") as file:
         return load_file(path) | (file.metadata() or {})
+
+
+def _write_pair(folder: Path, pair: GraphPair) -> None:
+    """Of the pictures, it keeps only which entities had one."""
+    arrays = {split: pair.split(split) for split in SPLITS}
+    for name, side in zip(SIDES, pair.sides, strict=True):
+        _write_graph(folder / name, side.graph)
+        values = side.attributes.table(side.graph.entities)
+        values.to_parquet(folder / name / "attributes.parquet", index=False)
+        arrays[f"{name}_pictured"] = side.images.entities if side.images else np.empty(0, np.int32)
+    _write_arrays(folder / "links.safetensors", arrays)
+
+
+def _read_pair(folder: Path, name: str) -> GraphPair:
+    arrays, sides = load_file(folder / "links.safetensors"), []
+    for side in SIDES:
+        graph, pictured = _read_graph(folder / side, side), arrays[f"{side}_pictured"]
+        values = pq.ParquetFile(folder / side / "attributes.parquet").read().to_pandas()
+        images = Images(pictured, np.empty((len(pictured), 0), np.float32)) or None
+        sides.append(Side(graph, Attributes.of(values, graph.entities), images))
+    return GraphPair(sides[0], sides[1], arrays["train"], arrays["valid"], arrays["test"], name)
 
 
 def _write_graph(folder: Path, graph: KnowledgeGraph) -> None:

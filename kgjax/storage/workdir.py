@@ -11,7 +11,13 @@ import filelock
 from flax.traverse_util import flatten_dict
 
 from kgjax.errors import KgjaxError
-from kgjax.storage.files import FORMAT_VERSION, local_path, read_versioned_json, write_json
+from kgjax.storage.files import (
+    FORMAT_VERSION,
+    PATH_KEYS,
+    local_path,
+    read_versioned_json,
+    write_json,
+)
 from kgjax.storage.model_folder import MANIFEST
 
 # These say how far to go or how much to report. They do not change what a step does.
@@ -74,7 +80,7 @@ class Workdir:
         if not resumable and not self.model.exists() and not self.results.exists():
             return False
         # The fingerprint speaks for the data and the pretrained models, wherever they now lie.
-        ignored = ("data.name", "teacher.path", "text.encoder", *(_ADJUSTABLE if resumable else ()))
+        ignored = ("data.name", *PATH_KEYS, *(_ADJUSTABLE if resumable else ()))
         old, new = (flatten_dict(run["config"], sep=".") for run in (earlier, record))
         differences = [
             f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"

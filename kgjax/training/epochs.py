@@ -43,12 +43,16 @@ class Epochs:
     def draw(self, seed: int, step: int) -> Draw:
         """The draw that holds `step`."""
         epoch, offset = divmod(step, self.steps_per_epoch)
-        first = offset - offset % self._steps_per_draw
+        return self.nth_draw(seed, epoch, offset // self._steps_per_draw)
+
+    def nth_draw(self, seed: int, epoch: int, index: int) -> Draw:
+        """An epoch's draws in turn. Past its end they are all padding."""
+        first, start = index * self._steps_per_draw, epoch * self.steps_per_epoch
         stop = min(first + self._steps_per_draw, self.steps_per_epoch)
         examples = self._order(seed, epoch)[first * self.batch_size : stop * self.batch_size]
         size, shape = self._steps_per_draw * self.batch_size, (-1, self.batch_size)
         return Draw(
-            range(step - offset + first, step - offset + stop),
+            range(start + first, start + stop),
             epoch,
             np.pad(examples, (0, size - len(examples))).reshape(shape),
             (np.arange(size) >= len(examples)).reshape(shape),

@@ -44,6 +44,11 @@ class Progress:
     timed_steps: int = 0
     timed_seconds: float = 0.0
 
+    @property
+    def kept_step(self) -> int:
+        """The step whose weights the stage ends with."""
+        return self.step if self.best_value is None else self.best_step
+
 
 def train_stages(
     plan: Sequence[tuple[Stage, Schedule]], workdir: Workdir, seed: int
@@ -64,7 +69,7 @@ def train_stages(
             loop = _Loop(stage, schedule, folder, checkpoints, seed, {**stage.given, **best})
             loop.progress.earlier_steps = list(best_steps)
             best[stage.name], progress = loop.run(), loop.progress
-            best_steps.append(progress.best_step or progress.step)
+            best_steps.append(progress.kept_step)
             # Its optimiser state should not stay on the device beside the next stage's.
             del loop
     return best[stage.name], progress
@@ -121,6 +126,8 @@ class _Loop:
         started = time.perf_counter()
         self.stage.rehearse(self.stage.weights(self.state))
         self.progress.compile_seconds += time.perf_counter() - started
+        if self.schedule.validate_first and not self.progress.step:
+            self._log(self._validate())
         with deferred_signals() as signals:
             self._train_until(signals)
             self._save()

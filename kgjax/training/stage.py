@@ -23,6 +23,7 @@ class Schedule:
       metric: the validation metric that picks the best weights; higher is better.
       patience: validations without a new best after which training stops.
       checkpoint_every: steps between checkpoints; when off, one is saved every two minutes.
+      validate_first: whether the first weights compete to be the best.
     """
 
     epochs: int
@@ -31,6 +32,7 @@ class Schedule:
     metric: str = "mrr"
     patience: int = 0
     checkpoint_every: int = 0
+    validate_first: bool = False
 
 
 class Batch(NamedTuple):

@@ -47,6 +47,15 @@ def test_every_download_has_a_digest():
     for benchmark in benchmarks.BENCHMARKS.values():
         for path in [benchmark.archive] if benchmark.archive else benchmark.files.values():
             assert len(benchmarks._digests()[path]) == 64
+        for extra in benchmark.extras.values():
+            assert extra.path in {*benchmarks._digests(), *benchmarks._WITHOUT_DIGEST}
+
+
+def test_an_inductive_split_takes_its_parents_descriptions(benchmark_folder):
+    benchmark_folder("wn18rr")
+    graph = load_data("wn18rr-v1", described=True)
+    assert (graph.num_entities, graph.inductive.num_entities) == (2_746, 922)
+    assert all(graph.entities.descriptions) and all(graph.inductive.entities.descriptions)
 
 
 @pytest.fixture
@@ -75,6 +84,11 @@ def publish(tmp_path, monkeypatch):
             shutil.make_archive(str(root / stem), "zip" if suffix == "zip" else "gztar", contents)
         for path in [archive] if archive else benchmark.files.values():
             digests[path] = hashlib.sha256((root / path).read_bytes()).hexdigest()
+        for repository, path, *_ in benchmark.extras.values():
+            (file := site / repository / path).parent.mkdir(parents=True, exist_ok=True)
+            codex = '{"a": {"label": "first", "description": "a letter"}}'
+            file.write_text(codex if path.endswith(".json") else "a\tfirst,\ta letter\n")
+            digests[path] = hashlib.sha256(file.read_bytes()).hexdigest()
         return root
 
     yield publish_benchmark
@@ -87,6 +101,7 @@ def test_a_benchmark_is_downloaded_once(publish, facts, name):
     root = publish(name)
     graph = load_data(name)
     assert graph.name == name
+    assert graph.entities.texts()[0] == "first, a letter"
     for part in PARTS if name == "codex-s" else SPLITS:
         assert facts(graph, part) == [("a", "r", part)]
     if name == "wn18rr-v1":

@@ -135,3 +135,17 @@ def test_four_devices_give_one_devices_losses(workdir, tmp_path):
     assert json.loads((tmp_path / "results.json").read_text())["speed"]["devices"] == 4
     four, one = (pd.read_json(path / "metrics.jsonl", lines=True) for path in (tmp_path, workdir))
     assert four["loss"].dropna().tolist() == pytest.approx(one["loss"][:2].tolist(), rel=1e-3)
+
+
+def test_a_pair_is_trained_aligned_and_explained(tmp_path, workdir):
+    run, statements = f"--workdir={tmp_path / 'run'}", tmp_path / "same.nt"
+    metrics = table(kgjax("train", "--data=world-pair", run, "--config.train.epochs=2"))
+    assert {"test", "test_paper", "baseline_test"} < set(metrics["split"])
+    pairs = table(kgjax("align", run, "--min_probability=0.9"))
+    assert list(pairs)[:3] == ["left", "right", "probability"]
+    assert kgjax("align", run, "--min_probability=0.9", f"--output={statements}").returncode == 0
+    assert statements.read_text().count("owl#sameAs") == len(pairs)
+    assert "neighbour" in set(
+        table(kgjax("explain", run, "--left=Peru", "--right=Pérou"))["evidence"]
+    )
+    assert "needs a model of a pair" in kgjax("align", f"--workdir={workdir}").stderr

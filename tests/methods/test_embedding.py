@@ -25,7 +25,7 @@ def train(stage, epochs):
     for epoch in range(epochs):
         steps, inputs = stage.batch(0, epoch * stage.steps_per_epoch)
         state, step_losses = stage.advance(state, inputs, 0, len(steps))
-        losses.append(float(step_losses.sum()))
+        losses.append(float(step_losses["loss"].sum()))
     return state, losses
 
 
@@ -157,7 +157,11 @@ def test_a_sampled_step_needs_no_memory_that_grows_with_the_table(random_graph, 
             dataclasses.replace(stage.stepper, model=model).init, jax.random.key(0)
         )
         return (
-            stage.advance.lower(state, inputs, 0, 1).compile().memory_analysis().temp_size_in_bytes
+            jax.jit(stage.advance, donate_argnums=0)
+            .lower(state, inputs, 0, 1)
+            .compile()
+            .memory_analysis()
+            .temp_size_in_bytes
         )
 
     assert scratch_bytes(5_000_000) == scratch_bytes(50_000)
@@ -167,7 +171,7 @@ def test_a_sampled_step_needs_no_memory_that_grows_with_the_table(random_graph, 
 def test_steps_export_for_accelerators_without_callbacks(random_graph, name):
     stage = build(random_graph(), name)
     arguments = jax.eval_shape(stage.init, jax.random.key(0)), stage.batch(0, 0).arrays, 0, 1
-    exported = jax.export.export(stage.advance, platforms=["tpu", "cuda"])(*arguments)
+    exported = jax.export.export(jax.jit(stage.advance), platforms=["tpu", "cuda"])(*arguments)
     assert "custom_call @xla_buffer" not in exported.mlir_module()
 
 

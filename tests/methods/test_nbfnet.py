@@ -54,7 +54,7 @@ def test_an_edge_that_is_the_only_clue_teaches_nothing(make_graph, form):
     state = stage.init(jax.random.key(0))
     for step in range(100):
         state, losses = stage.advance(state, stage.batch(0, step).arrays, 0, 1)
-    assert losses[0] / 50 > 0.95 * 2 * np.log(2)
+    assert losses["loss"][0] / 50 > 0.95 * 2 * np.log(2)
 
 
 def test_negatives_are_not_training_facts_and_half_the_queries_are_inverted(random_graph):
@@ -120,7 +120,7 @@ def test_ranking_and_scoring_agree_for_every_slot(random_graph, form):
 def test_the_step_exports_for_accelerators_without_kernels(random_graph, form):
     stage = build(random_graph(), {"model.propagation": form, "model.dim": 32})
     arguments = jax.eval_shape(stage.init, jax.random.key(0)), stage.batch(0, 0).arrays, 0, 1
-    exported = jax.export.export(stage.advance, platforms=["tpu", "cuda"])(*arguments)
+    exported = jax.export.export(jax.jit(stage.advance), platforms=["tpu", "cuda"])(*arguments)
     assert "custom_call @xla_buffer" not in exported.mlir_module()
 
 

@@ -11,10 +11,10 @@ import pytest
 from kgjax import KgjaxError
 from kgjax.storage.workdir import Workdir
 from kgjax.training.loop import train_stages
-from kgjax.training.stage import Batch, Schedule
+from kgjax.training.stage import Batch, Schedule, Stage
 
 
-class Counter:
+class Counter(Stage):
     """Its weight is the number of steps taken. An epoch is five steps."""
 
     name, steps_per_epoch, examples_per_epoch = "counter", 5, 10
@@ -23,7 +23,7 @@ class Counter:
         self.curve, self.at_step, self.taken = curve, at_step, []
 
     def init(self, key, earlier):
-        return {"count": jnp.zeros(()) if earlier is None else earlier["count"]}
+        return {"count": sum((weights["count"] for weights in earlier.values()), jnp.zeros(()))}
 
     def batch(self, seed, step):
         first = step - step % 5
@@ -33,7 +33,7 @@ class Counter:
         steps, losses = arrays.tolist()[first:stop], np.full(5, np.nan)
         losses[first:stop] = [self.at_step(step) for step in steps]
         self.taken += steps
-        return {"count": state["count"] + len(steps)}, losses
+        return {"count": state["count"] + len(steps)}, {"loss": losses}
 
     def weights(self, state):
         return state
@@ -150,3 +150,19 @@ def test_evaluation_fails_before_the_first_step(tmp_path):
     with pytest.raises(MemoryError):
         train(tmp_path, stage := Greedy(), epochs=1)
     assert not stage.taken
+
+
+def test_a_stage_starts_again_when_the_one_before_has_improved(tmp_path):
+    def run(first_epochs):
+        first, second = Counter(), Counter()
+        first.name = "first"
+        plan = [(first, Schedule(first_epochs)), (second, Schedule(epochs=2))]
+        return int(train_stages(plan, Workdir(tmp_path), seed=0)[0]["count"]), len(second.taken)
+
+    assert [run(1), run(1), run(3)] == [(15, 10), (15, 0), (25, 10)]
+    assert [line["step"] for line in log(tmp_path)] == [5, 10]
+
+
+def test_the_first_weights_can_be_the_best(tmp_path):
+    stage = Counter([0.2, 0.3, 0.9])  # Step 0 reads the last entry.
+    assert train(tmp_path, stage, epochs=2, validate_every=1, validate_first=True) == 0

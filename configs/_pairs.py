@@ -1,0 +1,18 @@
+"""What the methods for a pair of graphs share."""
+
+from kgjax.configs._shared import Settings
+
+PAIR: Settings = {
+    "data.seed_fraction": 0.2,
+    "image.encoder": "timm/vgg16.tv_in1k",
+    "image.size": 224,
+}
+
+_SETTINGS: dict[str, Settings] = {
+    "fb15k-db15k": {},
+    "fb15k-yago15k": {},
+    "dbp15k-zh-en": {"data.seed_fraction": 0.3},
+    # Its pictures are 64 pixels wide, so a larger size adds only time.
+    "openmoji-emojione": {"image.size": 96},
+}
+BENCHMARKS = {name: {"data.name": name} | settings for name, settings in _SETTINGS.items()}

@@ -1,0 +1,124 @@
+"""The values that a graph's entities have."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float64, Int8, Int32
+
+from kgjax.data.columns import plain
+from kgjax.data.literals import Kind, bare, parse_literals
+from kgjax.data.tables import Source, Table, quote_row, read_table
+from kgjax.data.vocabulary import Texts, Vocabulary
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
+
+COLUMNS = ["entity", "attribute", "text", "kind", "value"]
+
+_HEADERS = (
+    ("entity", "entityid", "head", "subject", "id", "label"),
+    ("attribute", "attributename", "attr", "property", "predicate", "relation", "key", "variable"),
+    ("value", "attributevalue", "literal", "object", "tail"),
+)
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Attributes:
+    """A row for each value. `texts` spell them, and `kinds` and `values` are their `Literal`s."""
+
+    vocabulary: Vocabulary
+    entities: Int32[np.ndarray, " rows"]
+    names: Int32[np.ndarray, " rows"]
+    texts: Texts
+    kinds: Int8[np.ndarray, " rows"]
+    values: Float64[np.ndarray, " rows"]
+
+    def __len__(self) -> int:
+        return len(self.entities)
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, entities: Vocabulary) -> "Attributes":
+        """From a table with `COLUMNS`, in an order that does not depend on its rows'."""
+        is_text = rows["kind"] == Kind.TEXT
+        keys = ["entity", "attribute", "kind", "value", "spelling"]
+        rows = rows.assign(spelling=rows["text"].where(is_text, "")).drop_duplicates(keys)
+        rows = rows.sort_values(keys)
+        names, labels = pd.factorize(rows["attribute"], sort=True)
+        return cls(
+            Vocabulary(labels, kind="attribute"),
+            entities.ids(rows["entity"]),
+            names.astype(np.int32),
+            rows["text"].to_numpy(object),
+            rows["kind"].to_numpy(np.int8),
+            rows["value"].to_numpy(np.float64),
+        )
+
+    def table(self, entities: Vocabulary) -> pd.DataFrame:
+        columns = entities.labels[self.entities], self.vocabulary.labels[self.names], self.texts
+        return pd.DataFrame(dict(zip(COLUMNS, (*columns, self.kinds, self.values), strict=True)))
+
+
+def no_attributes() -> pd.DataFrame:
+    return pd.DataFrame(columns=COLUMNS)
+
+
+def read_attributes(source: Source) -> pd.DataFrame:
+    """Rows of entity, attribute and value; or under a header, a column for each attribute."""
+    table = read_table(source, min_columns=3, is_header=_is_header)
+    return parse_attributes(_long_rows(table), table)
+
+
+def parse_attributes(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """Adds `kind` and `value` to a table's rows of `entity`, `attribute` and `text`."""
+    rows = rows.assign(text=rows["text"].map(bare))
+    rows = rows[~rows["text"].str.lower().isin(_MISSING)]
+    for column in ("entity", "attribute"):
+        for line in rows.index[rows[column].str.strip() == ""][:1]:
+            raise KgjaxError(f"{table.place(line)}: the {column} is empty.")
+    places, texts = pd.factorize(rows["text"])
+
+    def place(index: int) -> str:
+        return table.place(rows.index[np.argmax(places == index)])
+
+    kinds, values = np.array(parse_literals(texts.tolist(), place)).reshape(-1, 2)[places].T
+    if (is_text := kinds == Kind.TEXT).any():
+        logger.warning(
+            "%s: %d of %d values are neither numbers nor dates, and count only where their text "
+            "is equal: %s.",
+            *(table, is_text.sum(), len(rows), quote_row(rows["text"][is_text].unique()[:3])),
+        )
+    return rows.assign(kind=kinds.astype(np.int8), value=values)
+
+
+def _named_columns(row: Sequence[str]) -> list[int | None]:
+    names = [plain(name) for name in row]
+    return [next((names.index(x) for x in known if x in names), None) for known in _HEADERS]
+
+
+def _is_header(row: Sequence[str]) -> bool:
+    entity, *others = _named_columns(row)
+    return entity is not None and (
+        None not in others or plain(row[entity]) == "entity" or entity == 0
+    )
+
+
+def _long_rows(table: Table) -> pd.DataFrame:
+    cells, named = table.cells, _named_columns(table.header or [])
+    if None not in named:
+        return cells[named].set_axis(COLUMNS[:3], axis=1)
+    if table.header and named[0] is not None and named[1:] == [None, None]:
+        wide = cells[[column for column, name in enumerate(table.header) if name]]
+        rows = wide.melt([named[0]], ignore_index=False).set_axis(COLUMNS[:3], axis=1)
+        return rows.assign(attribute=np.array(table.header)[rows["attribute"].to_numpy(int)])
+    filled = cells.loc[:, (cells != "").any().astype(bool)] if len(cells.columns) > 3 else cells
+    if len(cells) and (table.header or len(filled.columns) != 3):
+        raise KgjaxError(
+            f"{table.place(cells.index[0])}: expected the columns entity, attribute and value, or "
+            "a header with `entity` and the attributes' names. A decimal comma needs quotes in a "
+            "file separated by commas."
+        )
+    return filled.reindex(columns=filled.columns[:3]).set_axis(COLUMNS[:3], axis=1)

@@ -1,0 +1,135 @@
+"""Attribute values as people write them: numbers, dates and text."""
+
+import calendar
+import enum
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from kgjax.errors import KgjaxError
+
+
+class Kind(enum.IntEnum):
+    NUMBER = 0
+    YEAR = 1
+    MONTH = 2
+    DAY = 3
+    TEXT = 4
+
+
+class Literal(NamedTuple):
+    """A date's value is in years, of twelve months of 31 days each. Text has the value NaN."""
+
+    kind: Kind
+    value: float
+
+
+DAYS_PER_YEAR = 12 * 31
+
+_TYPED = re.compile(r'"(.*)"(?:\^\^\S+|@[\w-]+)?')
+_TIME = r"(?:[T ]\d\d?:\d\d(?::[\d.]+)?(?: ?[AaPp][Mm])?)?(?:Z|[+-]\d\d:\d\d)?"
+_YEAR_FIRST = re.compile(rf"(-\d{{1,4}}|\d{{3,4}})([-/.])(\d\d?|##)\2(\d\d?|##){_TIME}")
+_YEAR_MONTH = re.compile(r"(\d{4})[-/](\d\d?)")
+_MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
+_WORDED = re.compile(
+    r"(?:(\d\d?)\w{0,2}[-. ]+)?([a-z]{3,9})[-., ]+(?:(\d\d?)\w{0,2}[, ]+)?(\d{4}|\d\d)"
+)
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
+}
+_SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}\b)")
+# By the decimal mark.
+_NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_NO_VALUE = Literal(Kind.TEXT, math.nan)
+
+
+def bare(text: str) -> str:
+    """A value without RDF's quotes, datatype or language."""
+    text = text.strip()
+    return typed[1] if (typed := _TYPED.fullmatch(text)) else text
+
+
+def date(year: int, month: int = 0, day: int = 0) -> Literal:
+    """A zero stands for an unknown month or day.
+
+    >>> date(1990, 7)
+    Literal(kind=<Kind.MONTH: 2>, value=1990.5)
+    """
+    if month > 12 or (month and day > calendar.monthrange(2000, month)[1]):
+        return _NO_VALUE
+    if not month:
+        return Literal(Kind.YEAR, float(year))
+    days = (month - 1) * 31 + max(day - 1, 0)
+    return Literal(Kind.DAY if day else Kind.MONTH, year + days / DAYS_PER_YEAR)
+
+
+def parse_literals(texts: Sequence[str], place: Callable[[int], str]) -> list[Literal]:
+    """Reads a file's distinct values. Together they show its decimal mark and its date order.
+
+    >>> [value for _, value in parse_literals(["1,5", "2,250", "13/7/1990", "1/7/1990"], str)]
+    [1.5, 2.25, 1990.532258064516, 1990.5]
+    """
+    readings = [_readings(text) for text in texts]
+    habits = {way for ways in readings if len(ways) == 1 for way in ways} - {"century"}
+    literals = []
+    for index, ways in enumerate(readings):
+        usual = {literal for way, literal in ways.items() if way in habits}
+        if not usual and "." in ways and "," not in texts[index]:
+            usual = {ways["."]}
+        choices = set(ways.values()) if len(set(ways.values())) < 2 else usual
+        if ways and (len(choices) != 1 or ways.get("century") in choices):
+            raise KgjaxError(f"{place(index)}: {texts[index]!r} {_doubt(ways)}")
+        literals.append(choices.pop() if ways else _NO_VALUE)
+    return literals
+
+
+def _doubt(ways: Iterable[str]) -> str:
+    if "century" in ways:
+        return "has a year of two digits. Write dates as 1982-05-03."
+    if "day first" in ways:
+        return "could have the day or the month first. Write dates as 1982-05-03."
+    return "could have a decimal mark or a thousands separator. Write numbers as 1234.5."
+
+
+def _readings(text: str) -> dict[str, Literal]:
+    """What the text would mean under each habit of writing that it fits."""
+    digits = _SPACES.sub("", text).replace("\u2212", "-")
+    numbers = {
+        mark: float(digits.replace(other, "").replace(mark, "."))
+        for mark, other in (".,", ",.")
+        if _NUMBERS[mark].fullmatch(digits)
+    }
+    if numbers and not _YEAR_FIRST.fullmatch(text):
+        return {mark: Literal(Kind.NUMBER, x) for mark, x in numbers.items() if math.isfinite(x)}
+    return {way: one for way, one in _dates(text).items() if one.kind != Kind.TEXT}
+
+
+def _dates(text: str) -> dict[str, Literal]:
+    if match := _YEAR_FIRST.fullmatch(text):
+        return {"year first": date(*(int(match[part].replace("#", "0")) for part in (1, 3, 4)))}
+    if match := _YEAR_MONTH.fullmatch(text):
+        return {"": date(int(match[1]), int(match[2]))}
+    if match := _MONTH_YEAR.fullmatch(text):
+        return {"": date(int(match[2]), int(match[1]))}
+    if match := _YEAR_LAST.fullmatch(text):
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        if len(match[4]) == 2:
+            # With dots it is more likely a version or a code.
+            short = {} if match[2] == "." else {"century": date(year, *sorted([first, second]))}
+            return short | ({"year first": date(first, second, year)} if match[2] == "-" else {})
+        day_first = {"day first": date(year, second, first)}
+        return day_first | ({} if match[2] == "." else {"month first": date(year, first, second)})
+    if (match := _WORDED.fullmatch(text.lower())) and match[2] in _MONTH_NUMBERS:
+        day = int(match[1] or match[3] or 0)
+        if len(match[4]) == 4 or day:
+            way = "" if len(match[4]) == 4 else "century"
+            return {way: date(int(match[4]), _MONTH_NUMBERS[match[2]], day)}
+    return {}

@@ -1,0 +1,155 @@
+"""The evaluation protocol for a pair of graphs: rank each left entity's partner."""
+
+import dataclasses
+import functools
+import time
+from typing import Any, Protocol
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy import sparse
+
+from kgjax.data import SPLITS, GraphPair, Links
+from kgjax.data.pairs import SIDES
+from kgjax.evaluation.matching import Matching, are_linked
+from kgjax.evaluation.ranking import rank_metrics, require_finite
+from kgjax.ops.answers import expand_spans
+from kgjax.ops.candidates import candidate_pairs, distinct_pairs, pair_dots, similarities
+from kgjax.ops.names import name_features
+from kgjax.ops.tiles import queries_per_tile, tiles
+
+Ranks = Float[np.ndarray, " links"]
+Candidates = Bool[np.ndarray, " right"]
+
+_CUTOFFS = (1, 3, 5, 10)
+_SURE = 0.9
+_NAME_CANDIDATES = 10
+
+
+class PairScores(Protocol):
+    """A score for every pair of a left and a right entity. Higher is better."""
+
+    def of(self, pairs: Links) -> Float[np.ndarray, " pairs"]: ...
+
+    def rank(self, links: Links, candidates: Candidates) -> Ranks:
+        """Each link's right entity among the candidates, of which it is one. Ties share a rank."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CosineScores:
+    """The products of unit vectors."""
+
+    left: Float[np.ndarray, "left dim"]
+    right: Float[np.ndarray, "right dim"]
+
+    def of(self, pairs: Links) -> Float[np.ndarray, " pairs"]:
+        return pair_dots(self.left, self.right, pairs)
+
+    def rank(self, links: Links, candidates: Candidates) -> Ranks:
+        table, places = jnp.asarray(self.right[candidates]), np.cumsum(candidates) - 1
+        ranks = np.empty(len(links))
+        for span, tile in tiles(links, queries_per_tile(len(links), len(table))):
+            scores = np.asarray(similarities(self.left[tile[:, 0]], table))[: len(ranks[span])]
+            require_finite(np.isfinite(scores))
+            own = scores[np.arange(len(scores)), places[links[span, 1]], None]
+            ranks[span] = (
+                np.count_nonzero(scores > own, 1) + np.count_nonzero(scores >= own, 1) + 1
+            ) / 2
+        return ranks
+
+
+class ListedScores:
+    """Positive scores for some pairs. All others tie below them."""
+
+    def __init__(self, pairs: Links, scores: Float[np.ndarray, " pairs"], shape: tuple[int, int]):
+        require_finite(np.isfinite(scores))
+        self._matrix = sparse.csr_array((scores, tuple(pairs.T)), shape)
+        self._matrix.eliminate_zeros()
+
+    def of(self, pairs: Links) -> Float[np.ndarray, " pairs"]:
+        return self._matrix[pairs[:, 0], pairs[:, 1]] if len(pairs) else np.empty(0)
+
+    def rank(self, links: Links, candidates: Candidates) -> Ranks:
+        matrix, own = self._matrix, self.of(links)
+        rows, entries = expand_spans(matrix.indptr[links[:, 0]], matrix.indptr[links[:, 0] + 1])
+        counts, scores = candidates[matrix.indices[entries]], matrix.data[entries]
+        above, level = (
+            np.bincount(rows, counts & x, len(links))
+            for x in (scores > own[rows], scores >= own[rows])
+        )
+        return (above + np.where(own > 0, level, candidates.sum()) + 1) / 2
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PairEvaluator:
+    """`max_queries` ranks the links of a fixed sample of that many left entities; 0 ranks all."""
+
+    pair: GraphPair
+    max_queries: int = 0
+
+    def metrics(
+        self, scores: PairScores, split: str, *, among_answers: bool = False
+    ) -> dict[str, float]:
+        """Among all right entities that no earlier split links, or else among the split's own."""
+        pair, links = self.pair, self.pair.split(split)
+        candidates = np.full(len(pair.right), not among_answers)
+        for earlier in SPLITS[: SPLITS.index(split)]:
+            candidates[pair.split(earlier)[:, 1]] = False
+        candidates[links[:, 1]] = True
+        if self.max_queries:
+            asked = np.random.default_rng(0).permutation(np.unique(links[:, 0]))
+            links = links[np.isin(links[:, 0], asked[: self.max_queries])]
+        ranks, own = scores.rank(links, candidates), scores.of(links)
+        # An entity's other partners are not its rivals.
+        order = np.argsort(links[:, 0], kind="stable")
+        rows, others = expand_spans(
+            *(links[order, 0].searchsorted(links[:, 0], end) for end in ("left", "right"))
+        )
+        points = np.sign(own[order[others]] - own[rows]) + 1
+        ranks -= (np.bincount(rows, points, len(links)) - 1) / 2
+        return rank_metrics(np.maximum(ranks, 1), cutoffs=_CUTOFFS)
+
+    def validate(self, scores: PairScores) -> dict[str, float]:
+        return self.metrics(scores, "valid") if len(self.pair.valid) else {}
+
+    def report(self, scores: PairScores, matching: Matching, split: str) -> dict[str, Any]:
+        """A split's metrics, baseline and protocol, as results.json holds them."""
+        pair, started = self.pair, time.perf_counter()
+        own = self.metrics(scores, split)
+        speed = own["queries"] / (time.perf_counter() - started)
+        baseline = self.metrics(self._name_scores, split)
+        results = {
+            split: own,
+            f"{split}_paper": self.metrics(scores, split, among_answers=True),
+            f"baseline_{split}": baseline,
+            "protocol": {
+                "candidates": "all right entities but those of earlier splits",
+                "ties": "mean rank",
+                "links": {name: len(pair.split(name)) for name in SPLITS},
+                "coverage": {
+                    name: side.coverage() for name, side in zip(SIDES, pair.sides, strict=True)
+                },
+            },
+            "speed": {"eval_queries_per_second": speed},
+        }
+        return results | (
+            {"test_matching": self._matching_metrics(matching)} if split == "test" else {}
+        )
+
+    def _matching_metrics(self, matching: Matching) -> dict[str, float]:
+        """A pair that the links do not list counts as wrong."""
+        sure = matching.pairs[matching.probabilities >= _SURE]
+        right = int(are_linked(sure, self.pair.test).sum())
+        return {
+            "min_probability": _SURE,
+            "pairs": len(sure),
+            "precision": right / max(len(sure), 1),
+            "recall": right / len(self.pair.test),
+        }
+
+    @functools.cached_property
+    def _name_scores(self) -> ListedScores:
+        names = name_features(self.pair)
+        pairs = distinct_pairs(candidate_pairs(*names, _NAME_CANDIDATES))
+        return ListedScores(pairs, pair_dots(*names, pairs), self.pair.shape)

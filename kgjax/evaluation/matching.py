@@ -1,0 +1,134 @@
+"""From scores of candidate pairs to a one-to-one matching with probabilities."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from kgjax.data import GraphPair, Links
+from kgjax.data.keys import is_among, pair_keys
+from kgjax.ops.sinkhorn import PerPair, is_mutual_best, sinkhorn
+
+logger = logging.getLogger(__name__)
+
+Evidence = Float[np.ndarray, "pairs features"]
+# A weight for each feature, and then the offset.
+Weights = Float[np.ndarray, " weights"]
+
+# Fewer held-out links than this say too little about probabilities.
+LEAST_LINKS = 10
+_PULL = 0.05
+# The weights are fitted as if half the entities had no partner. Sinkhorn then charges that choice
+# on both sides, which without this would leave too many pairs apart.
+_EAGERNESS = 4.0
+
+
+class Matching(NamedTuple):
+    """No entity is in two pairs."""
+
+    pairs: Links
+    probabilities: PerPair
+
+
+def are_linked(pairs: Links, links: Links) -> Bool[np.ndarray, " pairs"]:
+    return is_among(pair_keys(*pairs.T), pair_keys(*links.T))
+
+
+def without_entities_of(pairs: Links, links: Links) -> Links:
+    return pairs[~np.isin(pairs[:, 0], links[:, 0]) & ~np.isin(pairs[:, 1], links[:, 1])]
+
+
+def fit_weights(pairs: Links, evidence: Evidence, links: Links, prior: Weights) -> Weights:
+    """The linear logit under which each linked entity most likely picks its partner.
+
+    Each picks twice among its candidates and no partner, whose logit is 0: once as things are, and
+    once with its partner gone. The weights are drawn towards `prior`, which few links barely move.
+    """
+    from scipy.optimize import minimize
+
+    asked = np.isin(pairs[:, 0], links[:, 0])
+    inputs = np.column_stack([evidence[asked], np.ones(asked.sum())])
+    is_true, owners = (
+        are_linked(pairs[asked], links),
+        np.unique(pairs[asked, 0], return_inverse=True)[1],
+    )
+    choices = np.concatenate([2 * owners, 2 * owners[~is_true] + 1])
+    inputs, is_true = (
+        np.concatenate([inputs, inputs[~is_true]]),
+        np.append(is_true, is_true[~is_true]),
+    )
+    targets = is_true / np.maximum(np.bincount(choices, is_true), 1)[choices]
+
+    def cost(weights: Weights) -> tuple[float, Weights]:
+        logits, peaks = inputs @ weights, np.zeros(choices.max(initial=-1) + 1)
+        np.maximum.at(peaks, choices, logits)
+        powers = np.exp(logits - peaks[choices])
+        totals = np.exp(-peaks) + np.bincount(choices, powers, len(peaks))
+        loss = (np.log(totals) + peaks).sum() - targets @ logits
+        slope = (powers / totals[choices] - targets) @ inputs
+        return loss + _PULL * ((weights - prior) ** 2).sum() / 2, slope + _PULL * (weights - prior)
+
+    return (
+        minimize(cost, prior, jac=True, method="L-BFGS-B").x if len(links) >= LEAST_LINKS else prior
+    )
+
+
+def logits_of(evidence: Evidence, weights: Weights) -> PerPair:
+    return evidence @ weights[:-1].astype(evidence.dtype) + weights[-1]
+
+
+def shares_of(pairs: Links, logits: PerPair) -> PerPair:
+    return sinkhorn(pairs, logits + _EAGERNESS)
+
+
+def calibrated_matching(pair: GraphPair, pairs: Links, logits: PerPair) -> Matching:
+    """The mutually best pairs outside the seeds, each with the chance that it is right.
+
+    Validation links all have a partner, which other entities need not. So they are matched twice,
+    with and without their partners, and the two outcomes are mixed in the proportion that makes
+    them as often sure of a match as the unlinked entities are.
+    """
+    from sklearn.linear_model import LogisticRegression
+
+    def matched(kept: np.ndarray) -> tuple[Links, np.ndarray]:
+        own, shares = pairs[kept], shares_of(pairs[kept], logits[kept])
+        best = is_mutual_best(own, shares)
+        odds = np.clip(shares[best], 1e-6, 1 - 1e-6)
+        return own[best], np.column_stack([np.log(odds / (1 - odds)), logits[kept][best]])
+
+    found, features = matched(np.ones(len(pairs), bool))
+    is_held_out = np.isin(found[:, 0], pair.valid[:, 0])
+    is_new = ~is_held_out & ~np.isin(found[:, 1], pair.valid[:, 1])
+    orphans, orphan_features = matched(~np.isin(pairs[:, 1], pair.valid[:, 1]))
+    orphan_features = orphan_features[np.isin(orphans[:, 0], pair.valid[:, 0])]
+    is_right = are_linked(found[is_held_out], pair.valid)
+    if len(pair.valid) < LEAST_LINKS or not is_right.any() or not is_new.any():
+        if is_new.any():
+            logger.warning(
+                "Too few validation links were found to calibrate on, so the probabilities are "
+                "rough. Give more links."
+            )
+        return Matching(found[is_new], 1 / (1 + np.exp(-features[is_new, 0])))
+
+    sure = np.quantile(features[is_held_out, 0][is_right], 0.25)
+    held_out = len(np.unique(pair.valid[:, 0]))
+    unlinked = len(pair.left) - len(np.unique(pair.seeds[:, 0]))
+    with_partner, without, observed = (
+        (own[:, 0] >= sure).sum() / count
+        for own, count in (
+            (features[is_held_out], held_out),
+            (orphan_features, held_out),
+            (features[is_new], unlinked),
+        )
+    )
+    share = np.clip((observed - without) / max(with_partner - without, 1e-6), 0.02, 0.98)
+
+    # One wrong pair with little for it keeps the fit finite where all the others are right.
+    inputs = np.concatenate([features[is_held_out], orphan_features, [features.min(axis=0)]])
+    truths = np.append(is_right, np.zeros(len(orphan_features) + 1, bool))
+    weights = np.concatenate(
+        [np.full(len(is_right), share), np.full(len(orphan_features), 1 - share), [1]]
+    )
+    fit = LogisticRegression().fit(inputs, truths, weights)
+    return Matching(found[is_new], fit.predict_proba(features[is_new])[:, 1])

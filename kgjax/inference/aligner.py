@@ -1,0 +1,105 @@
+"""A trained alignment that answers by label."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ml_collections import ConfigDict
+
+from kgjax.data import SPLITS, Data, GraphPair, Links
+from kgjax.data.pairs import SIDES
+from kgjax.errors import KgjaxError
+from kgjax.evaluation.alignment import PairEvaluator
+from kgjax.evaluation.matching import Matching, are_linked
+from kgjax.inference.explanations import shared_table
+from kgjax.methods import find_pair_method
+from kgjax.storage.model_folder import SavedModel
+
+
+class Aligner:
+    """What `kgjax.load_model` returns for a pair of graphs.
+
+    Attributes:
+      config: the settings it was trained with.
+      pair: both graphs' labels, facts and values, and the links.
+      weights: its parameters and results, as NumPy arrays.
+    """
+
+    def __init__(self, saved: SavedModel):
+        assert isinstance(saved.graph, GraphPair)
+        self.config, self.pair, self.weights = (
+            ConfigDict(saved.config).lock(),
+            saved.graph,
+            saved.weights,
+        )
+        self._method, self._matching = (
+            find_pair_method(self.config.method),
+            Matching(**saved.weights["matching"]),
+        )
+        self._evaluator = functools.cache(functools.partial(PairEvaluator, self.pair))
+
+    def __repr__(self) -> str:
+        return f"Aligner({self.config.method} on {self.pair!r})"
+
+    def align(self, min_probability: float = 0.5) -> pd.DataFrame:
+        """The pairs that are the same entity, surest first. No entity is in two.
+
+        Seeds have probability 1. `known` names the split that lists a pair, or is empty.
+        """
+        if not 0 <= min_probability <= 1:
+            raise KgjaxError(f"min_probability must be from 0 to 1, not {min_probability}.")
+        pairs, chances = self._aligned(min_probability)
+        columns: dict[str, Any] = {}
+        for name, side, ids in zip(SIDES, self.pair.sides, pairs.T, strict=True):
+            columns[name] = side.graph.entities.labels[ids]
+        columns["probability"], columns["known"] = chances, np.full(len(pairs), "", object)
+        for split in SPLITS:
+            columns["known"][are_linked(pairs, self.pair.split(split))] = split
+        for name, side, ids in zip(SIDES, self.pair.sides, pairs.T, strict=True):
+            if side.graph.entities.names is not None:
+                columns[f"{name}_name"] = side.graph.entities.names[ids]
+        return pd.DataFrame(columns)
+
+    def explain(self, left: str, right: str, *, top: int = 5) -> pd.DataFrame:
+        """Each modality's weight, and then the two's rarest shared neighbours and values."""
+        if top < 1:
+            raise KgjaxError(f"top must be at least 1, not {top}.")
+        link = np.array(
+            [
+                [
+                    side.graph.entities.id(text)
+                    for side, text in zip(self.pair.sides, (left, right), strict=True)
+                ]
+            ],
+            np.int32,
+        )
+        weights = self._method.modality_weights(self.config, self.pair, self.weights, link)
+        rows = [
+            (f"modality: {name}", weight, "", "")
+            for name, weight in sorted(weights.items(), key=lambda x: -x[1])
+        ]
+        return shared_table(rows, self.pair, self._aligned(0.5)[0], link[0], top)
+
+    @property
+    def splits(self) -> list[str]:
+        """The splits that `evaluate` can measure."""
+        return [split for split in ("valid", "test") if len(self.pair.split(split))]
+
+    def evaluate(
+        self, split: str = "test", data: Data | None = None, *, max_queries: int = 0
+    ) -> dict[str, Any]:
+        """Measures a split of the links."""
+        if data is not None:
+            raise KgjaxError("An alignment holds only for the pair that it was trained on.")
+        if split not in self.splits:
+            raise KgjaxError(f"The pair has no {split} links.")
+        scores = self._method.build_scorer(self.config, self.pair, self.weights)
+        return self._evaluator(max_queries).report(scores, self._matching, split)
+
+    def _aligned(self, min_probability: float) -> tuple[Links, np.ndarray]:
+        seeds = pd.DataFrame(self.pair.seeds).drop_duplicates(0).drop_duplicates(1).to_numpy()
+        pairs = np.concatenate([seeds, self._matching.pairs])
+        chances = np.append(np.ones(len(seeds)), self._matching.probabilities)
+        order = np.argsort(-chances, kind="stable")[: np.sum(chances >= min_probability)]
+        return pairs[order], chances[order]

@@ -1,0 +1,39 @@
+"""Shares each entity out among its candidates, on a list of pairs."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from kgjax.data import Links
+
+PerPair = Float[np.ndarray, " pairs"]
+
+_LARGEST_LOGIT = 200.0
+
+
+def sinkhorn(pairs: Links, logits: PerPair, iterations: int = 30) -> PerPair:
+    """Scales exp(logits) until each entity's pairs, with its choice of no partner, add up to 1.
+
+    That choice has the logit 0.
+
+    >>> sinkhorn(np.array([[0, 0]]), np.log([2.0])).round(3).tolist()
+    [0.5]
+    """
+    left, right = pairs.T.astype(np.intp)
+    kernel = np.exp(np.minimum(logits, _LARGEST_LOGIT, dtype=np.float64))
+    right_scale = np.ones(len(pairs))
+    for _ in range(iterations):
+        left_scale = (1 / (1 + np.bincount(left, kernel * right_scale)))[left]
+        right_scale = (1 / (1 + np.bincount(right, kernel * left_scale)))[right]
+    shares = kernel * right_scale
+    return shares / (1 + np.bincount(left, shares))[left]
+
+
+def is_mutual_best(pairs: Links, scores: PerPair) -> Bool[np.ndarray, " pairs"]:
+    """Whether a pair is the one best of both its entities. A tie has no winner."""
+    is_best = np.ones(len(pairs), bool)
+    for ids in pairs.T:
+        best = np.full(ids.max(initial=0) + 1, -np.inf)
+        np.maximum.at(best, ids, scores)
+        is_top = scores == best[ids]
+        is_best &= is_top & (np.bincount(ids, is_top)[ids] == 1)
+    return is_best

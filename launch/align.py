@@ -1,0 +1,33 @@
+"""Lists the entities of two graphs that are the same, one to one.
+
+usage: kgjax align --workdir=DIR [--min_probability=P] [--output=FILE.tsv|FILE.csv|FILE.nt]
+"""
+
+from pathlib import Path
+
+from absl import flags
+from kgjax.launch import common
+
+_WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
+_LEAST = flags.DEFINE_float("min_probability", 0.5, "Leave out less likely pairs (default 0.5).")
+_BASES = [
+    flags.DEFINE_string(f"{side}_base", f"urn:{side}:", "For .nt: what makes a label an IRI.")
+    for side in ("left", "right")
+]
+
+
+def main() -> None:
+    from kgjax.api import load_aligner
+    from kgjax.reports.same_as import same_as_lines
+    from kgjax.reports.tables import write_table
+
+    pairs, output = load_aligner(_WORKDIR.value).align(_LEAST.value), common.OUTPUT.value
+    if output and output.lower().endswith(".nt"):
+        lines = same_as_lines(pairs, *(base.value for base in _BASES))
+        Path(output).expanduser().write_text("".join(lines), "utf-8", newline="")
+    else:
+        write_table(pairs, output)
+
+
+if __name__ == "__main__":
+    common.run(main)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from kgjax.ops import candidates
+from kgjax.ops.shared_features import Mentions, schema_map, typed, untyped
+from kgjax.ops.sinkhorn import is_mutual_best, sinkhorn
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_nearest_and_dots_equal_the_whole_product(seed, form):
+    rng = np.random.default_rng(seed)
+    left, right = (
+        (rng.random((n, 90)) * (rng.random((n, 90)) < p)).astype(np.float32)
+        for n, p in ((70, 0.03), (50, 0.3))
+    )
+    right[0] = 1 + rng.random(90)
+    product = left @ right.T
+    found = candidates.nearest(form(left), form(right), 4)
+    best = np.where(found < 0, 0, np.take_along_axis(product, found, axis=1))
+    np.testing.assert_allclose(best, -np.sort(-product)[:, :4], rtol=1e-5)
+    pairs = np.argwhere(product >= 0).astype(np.int32)
+    np.testing.assert_allclose(
+        candidates.pair_dots(form(left), form(right), pairs), product.ravel(), rtol=1e-5
+    )
+
+
+def test_a_common_feature_proposes_nobody(monkeypatch):
+    monkeypatch.setattr(candidates, "POSTINGS_PER_ROW", 3)
+    others = sparse.csr_array(np.float32([[9, 0], [9, 0], [9, 0], [9, 1]]))
+    assert candidates.nearest(sparse.csr_array(np.float32([[1, 1]])), others, 2).tolist() == [
+        [3, -1]
+    ]
+
+
+def test_sinkhorn_equals_the_dense_form_and_resolves_a_contest():
+    logits = np.log([[40.0, 30.0], [900.0, 1.0], [0.1, 0.1]])
+    kernel, right = np.exp(logits), np.ones(2)
+    for _ in range(500):
+        left = 1 / (1 + kernel @ right)
+        right = 1 / (1 + left @ kernel)
+    pairs = np.argwhere(kernel > 0)
+    shares = sinkhorn(pairs, logits.ravel(), 500)
+    np.testing.assert_allclose(shares, (left[:, None] * kernel * right).ravel(), rtol=1e-6)
+    assert pairs[is_mutual_best(pairs, shares)].tolist() == [[0, 1], [1, 0]]
+    assert not is_mutual_best(np.array([[0, 0], [0, 1]]), np.ones(2)).any()
+
+
+def test_the_schema_map_by_hand():
+    def mentions(*rows):
+        return Mentions(3, *np.array(rows).T, np.arange(len(rows)))
+
+    left = mentions((0, 0, 5), (1, 0, 6), (1, 1, 7), (2, 0, 5))
+    right = mentions((0, 1, 5), (1, 1, 6), (1, 0, 6), (2, 1, 5))
+    matched = np.array([[0, 0], [1, 1]])
+    # Left type 0 is seen twice, plus two for smoothing.
+    assert schema_map(left, right, matched).toarray().tolist() == [[1 / 4, 2 / 4], [0, 0]]
+    expected, actual = typed(left, right, matched)
+    rarity = np.log(1 + 3 / 2)
+    assert (expected @ actual.T).toarray()[2].tolist() == pytest.approx([rarity / 2, 0, rarity / 2])
+    first, second = untyped(left, right)
+    assert (first @ second.T).toarray()[1].tolist() == pytest.approx([0, np.log(4), 0])
