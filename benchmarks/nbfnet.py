@@ -15,7 +15,7 @@ import kgjax
 from kgjax.evaluation import Evaluator
 from kgjax.methods.nbfnet import NBFNetStage
 from kgjax.methods.nbfnet_scorer import NBFNetScorer
-from kgjax.training.devices import data_mesh, replicated
+from kgjax.ops import devices
 from kgjax.training.feed import Feed
 
 SECONDS = 5
@@ -27,14 +27,14 @@ REFERENCE_TRIPLES = 2
 
 
 def measure(preset: str, overrides: dict, ranked_triples: int) -> dict:
-    config, mesh = kgjax.load_config(f"nbfnet:{preset}", overrides), data_mesh()
+    config = kgjax.load_config(f"nbfnet:{preset}", overrides)
     evaluator = Evaluator(kgjax.load_data(config.data.name))
     stage = NBFNetStage(config, evaluator)
-    state = jax.jit(stage.init, out_shardings=replicated(mesh))(jax.random.key(0))
+    state = jax.jit(stage.init, out_shardings=devices.layout())(jax.random.key(0))
 
     # The first call compiles. The others include any wait for the next plan.
     step, marks = 0, []
-    with contextlib.closing(Feed(stage, 0, mesh, 0)) as feed:
+    with contextlib.closing(Feed(stage, 0, 0)) as feed:
         while len(marks) < 2 or marks[-1][1] - marks[0][1] < SECONDS:
             steps, inputs = feed.batch(step)
             # Cones take a batch of steps in one call, and the slower dense form one step.

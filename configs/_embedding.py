@@ -12,6 +12,7 @@ EMBEDDING: Settings = {
     "loss.temperature": 1.0,
     "loss.penalty": 0.0,
     "loss.relation_weight": 0.0,
+    "train.shard_tables": False,
     "train.epochs": 100,
     "train.batch_size": 512,
     "train.optimizer": "adagrad",

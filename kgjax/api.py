@@ -12,6 +12,7 @@ from kgjax.data import Data, GraphPair, KnowledgeGraph, load_data
 from kgjax.data.loading import names_a_pair
 from kgjax.errors import KgjaxError
 from kgjax.inference import Aligner, Model, open_model
+from kgjax.remote import local
 from kgjax.storage.model_folder import read_model
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def train(
     from kgjax.experiment import train_and_evaluate
     from kgjax.storage.workdir import Workdir
 
+    data = local(data)
     if config is None and data is not None and names_a_pair(data):
         config = DEFAULT_PAIR_CONFIG
     settings = load_config(config, overrides)

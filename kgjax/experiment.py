@@ -18,8 +18,9 @@ from kgjax.evaluation import Evaluator
 from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.inference import open_model
 from kgjax.methods import find_method, find_pair_method
+from kgjax.ops import hosts
 from kgjax.storage.files import write_json
-from kgjax.storage.model_folder import SavedModel, write_model
+from kgjax.storage.model_folder import SavedModel, write_model, write_tables
 from kgjax.storage.workdir import Workdir
 from kgjax.training.loop import Progress, train_stages
 from kgjax.training.stage import Schedule, Stage
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 class Run:
     """A finished run. `results` is what results.json holds, and `model` a Model or an Aligner."""
 
-    workdir: Path
+    workdir: Path | str
     config: ConfigDict = dataclasses.field(repr=False)
     results: dict[str, Any] = dataclasses.field(repr=False)
     model: Any
@@ -55,18 +56,23 @@ def train_and_evaluate(
     with workdir.claim(settings, data.fingerprint() + last_stage.fingerprint):
         logger.info("Training %s on %r with %s.", config.method, data, _devices())
         weights, progress = train_stages(plan, workdir, config.seed)
-        weights = last_stage.finish(jax.device_get(weights))
+        weights = last_stage.finish(weights)
         saved = SavedModel(settings, weights, data, *fit(weights))
-        workdir.results.unlink(missing_ok=True)
-        write_model(workdir.model, saved)
+        if hosts.is_lead():
+            workdir.results.unlink(missing_ok=True)
+            write_model(workdir.model, saved)
+        workdir.share()
+        write_tables(workdir.model, saved)
+        workdir.share()
 
         model = open_model(saved)
         results = _training_record(last_stage, progress)
         for split in model.splits:
             for key, entries in model.evaluate(split, max_queries=config.eval.max_queries).items():
                 results[key] = results.get(key, {}) | entries
-        write_json(workdir.results, results)
-    return Run(workdir.path, config, results, model)
+        if hosts.is_lead():
+            write_json(workdir.results, results)
+    return Run(str(workdir) if workdir.is_mirrored else workdir.path, config, results, model)
 
 
 def _plan_graph(config: ConfigDict, graph: KnowledgeGraph) -> _Plan:
@@ -111,6 +117,8 @@ def _training_record(stage: Stage, progress: Progress) -> dict[str, Any]:
         "speed": {
             "devices": jax.device_count(),
             "device_kind": jax.devices()[0].device_kind,
+            "hosts": jax.process_count(),
+            "forecast_bytes_per_device": progress.device_bytes,
             "compile_seconds": progress.compile_seconds,
             "train_seconds": progress.timed_seconds,
             "train_examples_per_second": examples / progress.timed_seconds if examples else None,

@@ -3,6 +3,8 @@
 usage: kgjax train --data=DATA --workdir=DIR [--config=NAME[:PRESET]|FILE.py] [--config.KEY=VALUE]
 """
 
+import logging
+
 from absl import flags
 from kgjax.launch import common
 
@@ -17,13 +19,29 @@ _CONFIG = flags.DEFINE_string(
     "matcher (the default) or ermf; or a file.",
 )
 
+_DISTRIBUTED = flags.DEFINE_bool(
+    "distributed", False, "Detect a Slurm, TPU or MPI cluster's hosts."
+)
+_CLUSTER = (
+    flags.DEFINE_string("coordinator", None, "Instead: HOST:PORT of process 0."),
+    flags.DEFINE_integer("num_processes", None, "With --coordinator: how many processes run."),
+    flags.DEFINE_integer("process_id", None, "With --coordinator: this one's number, from 0."),
+)
+
 
 def main() -> None:
+    from kgjax.ops import hosts
     from kgjax.reports.tables import metrics_table, write_table
 
+    address, count, index = (flag.value for flag in _CLUSTER)
+    if _DISTRIBUTED.value or any(flag.present for flag in _CLUSTER):
+        hosts.connect(address, count, index)  # type: ignore[arg-type]
+    if not hosts.is_lead():
+        logging.getLogger("kgjax").setLevel(logging.ERROR)
     overrides = common.config_overrides()
     run = kgjax.train(_CONFIG.value, _DATA.value, workdir=_WORKDIR.value, overrides=overrides)
-    write_table(metrics_table(run.results), common.OUTPUT.value)
+    if hosts.is_lead():
+        write_table(metrics_table(run.results), common.OUTPUT.value)
 
 
 if __name__ == "__main__":

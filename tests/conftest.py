@@ -3,6 +3,7 @@ import os
 import string
 from pathlib import Path
 
+import fsspec
 import hypothesis
 import jax
 import numpy as np
@@ -170,3 +171,13 @@ def twins():
         )
 
     return make
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_bucket():
+    """A test that forgets its stand-in for `gs://` must fail, not reach Google's servers."""
+
+    def refuse(*_arguments, **_options):
+        pytest.fail("This test needs a stand-in for the bucket.")
+
+    fsspec.register_implementation("gs", refuse, clobber=True)

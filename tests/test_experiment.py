@@ -62,7 +62,7 @@ def test_another_config_or_graph_is_refused_and_overwrites_nothing(finished, ran
     before = contents(finished.workdir)
     for graph, overrides, message in [
         (random_graph(), {"model.dim": 16}, "model.dim was 8 and is now 16"),
-        (random_graph(seed=1), {}, "the data or its split is different"),
+        (random_graph(seed=1), {}, "the data, its split or a pretrained model is different"),
         (random_graph(), {"train.epochs": 1}, "already trained"),
     ]:
         with pytest.raises(KgjaxError, match=message):

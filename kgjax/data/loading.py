@@ -20,6 +20,7 @@ from kgjax.data.tables import user_path
 from kgjax.data.world import load_world
 from kgjax.data.world_pair import load_world_pair
 from kgjax.errors import KgjaxError
+from kgjax.remote import local
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def load_data(
         graph = _load_table(source, "", plan)
     elif isinstance(source, str | os.PathLike) and source != "":
         try:
-            graph = _load_path_or_name(source, plan, described)
+            graph = _load_path_or_name(local(source), plan, described)
         except OSError as error:
             raise KgjaxError(f"Cannot read {source}: {error.strerror}.") from None
     else:

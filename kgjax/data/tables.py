@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from kgjax.data.delimited import SEPARATORS, HeaderTest, read_rows
 from kgjax.errors import KgjaxError
+from kgjax.remote import local
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Ta
         return _from_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise KgjaxError(f"Expected a path or a DataFrame, not {type(source).__name__}.")
-    path = user_path(source)
+    path = user_path(local(source))
     rows, lines, dialect = read_rows(path, min_columns=min_columns, is_header=is_header)
     widths = pc.list_value_length(rows).to_numpy()
     if widths.max(initial=0) > MAX_COLUMNS:

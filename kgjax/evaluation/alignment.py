@@ -5,7 +5,6 @@ import functools
 import time
 from typing import Any, Protocol
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import sparse
@@ -14,6 +13,7 @@ from kgjax.data import SPLITS, GraphPair, Links
 from kgjax.data.pairs import SIDES
 from kgjax.evaluation.matching import Matching, are_linked
 from kgjax.evaluation.ranking import rank_metrics, require_finite
+from kgjax.ops import devices
 from kgjax.ops.answers import expand_spans
 from kgjax.ops.candidates import candidate_pairs, distinct_pairs, pair_dots, similarities
 from kgjax.ops.names import name_features
@@ -47,10 +47,10 @@ class CosineScores:
         return pair_dots(self.left, self.right, pairs)
 
     def rank(self, links: Links, candidates: Candidates) -> Ranks:
-        table, places = jnp.asarray(self.right[candidates]), np.cumsum(candidates) - 1
+        table, places = devices.put(self.right[candidates]), np.cumsum(candidates) - 1
         ranks = np.empty(len(links))
         for span, tile in tiles(links, queries_per_tile(len(links), len(table))):
-            scores = np.asarray(similarities(self.left[tile[:, 0]], table))[: len(ranks[span])]
+            scores = devices.to_host(similarities(self.left[tile[:, 0]], table))[: len(ranks[span])]
             require_finite(np.isfinite(scores))
             own = scores[np.arange(len(scores)), places[links[span, 1]], None]
             ranks[span] = (

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgjax.data.graph import Slot, Triples
 from kgjax.errors import KgjaxError
+from kgjax.ops import devices
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.bridge import check_range, kernel_or_plain
 from kgjax.ops.cpu import ranks as kernels
@@ -108,7 +109,7 @@ def rank_together(
 
 def _rank_tile(scores: Scores, tile: Triples, count: int, known: AnswerIndex, size: int) -> Ranks:
     """The ranks of the first `count` queries; the others are padding."""
-    if scores.shape != (len(tile), size):
+    if scores.shape not in ((len(tile), size), (len(tile), devices.padded(size))):
         raise KgjaxError(f"Expected {len(tile)} x {size} scores, not {scores.shape}.")
     answers, (rows, rivals) = tile[:, known.slot], known.pairs(tile[:count])
     others = rivals != answers[rows]
@@ -154,4 +155,5 @@ def _compare(
     rivals: Int[Array, " pairs"],
 ) -> tuple[Array, Array, Array]:
     wins, finite = kernel_or_plain(kernels.count_wins, plain_count_wins, scores, answers)
-    return wins, finite, _points(scores[rows, rivals], scores[rows, answers[rows]])
+    known_wins = _points(scores[rows, rivals], scores[rows, answers[rows]])
+    return devices.split((wins, finite, known_wins), None)

@@ -18,4 +18,7 @@ class Scorer(Protocol):
         """Each triple's score as the answer to a query for `slot`."""
 
     def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
-        """The score of every id in `slot` of each triple."""
+        """The score of every id in `slot` of each triple.
+
+        If the devices share the columns, padding follows, with the lowest finite score.
+        """

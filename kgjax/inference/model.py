@@ -29,6 +29,7 @@ from kgjax.inference import labels, other_data
 from kgjax.inference.candidates import TypeRule, best_candidates
 from kgjax.inference.explanations import path_table
 from kgjax.methods import find_method
+from kgjax.ops import devices
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.storage.model_folder import SavedModel
@@ -200,7 +201,7 @@ class Model:
         by_type = self.graph.entity_types and slot != Slot.RELATION and not any_type
         answers, answer_scores = [], []
         for span, tile in tiles(queries, queries_per_tile(len(queries), size)):
-            scores = np.asarray(self._scorer.complete(tile, slot))
+            scores = devices.to_host(self._scorer.complete(tile, slot))[:, :size]
             require_finite(np.isfinite(scores))
             allowed = np.ones(scores.shape, bool)
             for split in SPLITS if new_only else ():

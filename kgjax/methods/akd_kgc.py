@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 
-import jax
 import numpy as np
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
@@ -18,6 +17,7 @@ from kgjax.methods.akd_stages import ContrastStage, StudentStage
 from kgjax.methods.akd_text import make_reader
 from kgjax.methods.nbfnet import NBFNetStage
 from kgjax.methods.nbfnet_scorer import Propagation
+from kgjax.ops import devices
 from kgjax.ops.answers import AnswerIndex
 from kgjax.pretrained.text import TextEncoder, load_text_encoder
 from kgjax.storage.model_folder import read_model
@@ -38,7 +38,7 @@ def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> 
     text = weights["text"]
     encoder = TextEncoder(text["description"], text.get("bert"))
     reader = make_reader(config.text, encoder, graph, text.get("stored"))
-    own = jax.device_put({part: value for part, value in weights.items() if part != "text"})
+    own = devices.put({part: value for part, value in weights.items() if part != "text"})
     return AKDScorer(Propagation(config, graph), Student.of(config.student), reader, own)
 
 

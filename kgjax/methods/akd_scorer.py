@@ -13,9 +13,11 @@ from ml_collections import ConfigDict
 from kgjax.data import Slot, Triples
 from kgjax.errors import KgjaxError
 from kgjax.methods.akd_text import Reader, encode
-from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, read_only_part
+from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, over_parts
 from kgjax.models.akd import Encoded, Merger, PathFeatures, TextFeatures
 from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops import devices
+from kgjax.ops.candidates import similarities
 from kgjax.ops.fact_graph import invert
 from kgjax.ops.paths import Path
 from kgjax.ops.plans import Plan
@@ -79,13 +81,13 @@ class TextScorer:
 
     def __init__(self, reader: Reader, weights: PyTree):
         self._reader, self._weights = reader, weights
-        self._entities = unit(jnp.asarray(reader.entity_vectors(weights)))
+        self._entities = unit(devices.put(reader.entity_vectors(weights)))
 
     def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
         return np.asarray((self._queries(triples, slot) * self._entities[triples[:, slot]]).sum(1))
 
     def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
-        return jnp.inner(self._queries(triples, slot), self._entities)
+        return similarities(self._queries(triples, slot), self._entities)
 
     def _queries(self, triples: Triples, slot: Slot) -> Encoded:
         reader = self._reader
@@ -99,7 +101,7 @@ class AKDScorer(NBFNetScorer):
     def __init__(self, propagation: Propagation, student: Student, reader: Reader, weights: PyTree):
         super().__init__(propagation, weights["teacher"])
         self._student, self._reader, self._own = student, reader, weights
-        self._degrees = jnp.asarray(node_degrees(propagation.facts.whole))
+        self._degrees = devices.put(node_degrees(propagation.facts.whole))
 
     def complete_with_teacher(self, triples: Triples, slot: Slot) -> list[Array]:
         both = self._both(self._orient(triples, slot), "ranking")
@@ -122,7 +124,7 @@ class AKDScorer(NBFNetScorer):
     def _entities(self) -> Encoded:
         if not self._student.uses_text:
             return jnp.zeros((len(self._degrees), 1))
-        return jnp.asarray(self._reader.entity_vectors(self._own["encoders"]))
+        return devices.put(self._reader.entity_vectors(self._own["encoders"]))
 
     def _queries(self, triples: Triples) -> Encoded:
         if not self._student.uses_text:
@@ -163,19 +165,25 @@ def _run(
     heads: Int[Array, " queries"],
     tails: Int[Array, " queries"] | None,
 ) -> Float[Array, "queries 2 candidates"]:
-    with jax.default_matmul_precision("highest"):
-        reading = read_only_part(model, teacher, plan)
-        if tails is None:
-            logits = student.logits(merger, reading, queries, entities, degrees[heads], degrees)
-            return jnp.stack([logits, reading.logits], axis=1)
+    def use(reading: Reading, whole: tuple, own: tuple) -> Array:
+        (merger, entities, degrees), (queries, heads, tails) = whole, own
 
-        def one(row: Array) -> Array:
+        def against_tail(row: Array) -> Array:
             rows, tail = row[None], tails[row, None]
-            own = Reading(
+            one = Reading(
                 reading.logits[rows], reading.queries[rows], reading.states, reading.rows[rows]
             )
             return student.logits(
-                merger, own, queries[rows], entities[tail], degrees[heads[rows]], degrees[tail]
+                merger, one, queries[rows], entities[tail], degrees[heads[rows]], degrees[tail]
             )[0]
 
-        return jnp.stack([jax.vmap(one)(jnp.arange(len(heads))), reading.logits], axis=1)
+        if tails is None:
+            logits = student.logits(merger, reading, queries, entities, degrees[heads], degrees)
+        else:
+            logits = jax.vmap(against_tail)(jnp.arange(len(heads)))
+        return jnp.stack([logits, reading.logits], axis=1)
+
+    with jax.default_matmul_precision("highest"):
+        return over_parts(
+            model, teacher, plan, use, (merger, entities, degrees), (queries, heads, tails)
+        )

@@ -17,10 +17,11 @@ from kgjax.data import Slot, Triples
 from kgjax.data.keys import Ids
 from kgjax.evaluation import Evaluator
 from kgjax.methods.akd_scorer import AKDScorer, Student, TextScorer, node_degrees
-from kgjax.methods.akd_text import Reader
-from kgjax.methods.nbfnet_scorer import Propagation, read_part
+from kgjax.methods.akd_text import Reader, share_texts
+from kgjax.methods.nbfnet_scorer import Propagation, over_parts
 from kgjax.models.akd import Encoded
 from kgjax.models.nbfnet import Reading
+from kgjax.ops import devices
 from kgjax.ops.aggregation import AnyArray
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.cones import Queries
@@ -63,6 +64,9 @@ class TextInputs(NamedTuple):
 class _TextStage(Stage):
     """An example is a training fact or its inverse. A batch is one step."""
 
+    to_shrink_state = "Set text.fine_tune=false, or choose a smaller text.encoder."
+    to_shrink_step = "Lower train.batch_size, contrast.batch_size or text.max_tokens."
+
     def __init__(
         self, config: ConfigDict, evaluator: Evaluator, reader: Reader, epochs: ConfigDict
     ):
@@ -102,7 +106,9 @@ class _TextStage(Stage):
             return [jnp.zeros((size, 1)) for size in inputs.is_true.shape]
         keys = jax.random.split(jax.random.key(inputs.dropout_seed))
         return [
-            self.reader.module.apply({"params": weights}, texts, method=side, rngs={"dropout": key})
+            self.reader.module.apply(
+                {"params": weights}, share_texts(texts), method=side, rngs={"dropout": key}
+            )
             for side, texts, key in zip(("queries", "candidates"), inputs, keys, strict=False)
         ]
 
@@ -118,7 +124,7 @@ class _TextStage(Stage):
             part: jax.tree.map(functools.partial(moved, rates[part]), state["weights"][part], own)
             for part, own in directions.items()
         }
-        return {"weights": weights, "optimizer": slots}
+        return devices.split({"weights": weights, "optimizer": slots}, None)
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         settings = self._config.eval
@@ -244,6 +250,9 @@ class StudentStage(_TextStage):
         )
         return Batch(draw.steps, inputs)
 
+    def place(self, arrays: StudentInputs) -> StudentInputs:
+        return devices.put(arrays._replace(plan=None))._replace(plan=arrays.plan.placed())  # type: ignore[arg-type]
+
     def loss(self, weights: PyTree, inputs: StudentInputs) -> objectives.Distillation:
         text, settings = inputs.text, self._config.loss
         reading = self._teach(jax.lax.stop_gradient(weights["teacher"]), inputs)
@@ -262,16 +271,11 @@ class StudentStage(_TextStage):
         )
 
     def _teach(self, teacher: PyTree, inputs: StudentInputs) -> Reading:
-        graph, parts = jax.tree.map(lambda batches: batches[0], inputs.plan)
-
-        def read(part: Any) -> tuple[Array, Array, Array]:
-            reading = read_part(self.propagation.model, teacher, graph, part)
+        def use(reading: Reading, *_: None) -> tuple[Array, Array, Array]:
             return reading.logits, reading.queries, reading.states[reading.rows]
 
-        count = len(inputs.head_degrees)
-        logits, queries, states = (
-            x.reshape(-1, *x.shape[2:])[:count] for x in jax.lax.map(read, parts)
-        )
+        found = over_parts(self.propagation.model, teacher, inputs.plan, use)
+        logits, queries, states = (rows[: len(inputs.head_degrees)] for rows in found)
         rows = jnp.arange(logits.size).reshape(logits.shape)
         return Reading(logits, queries, states.reshape(logits.size, -1), rows)
 
@@ -296,7 +300,7 @@ class StudentStage(_TextStage):
             text["stored"] = reader.store(weights["encoders"])
             if not config.text.fine_tune:
                 text["bert"] = reader.encoder.weights
-        return weights | {"text": text}
+        return jax.device_get(weights) | {"text": text}
 
     def _scorer(self, weights: PyTree, reader: Reader | None = None) -> AKDScorer:
         return AKDScorer(self.propagation, self.student, reader or self.reader, weights)

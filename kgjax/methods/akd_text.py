@@ -17,6 +17,7 @@ from kgjax.data import KnowledgeGraph, Triples
 from kgjax.data.keys import Ids
 from kgjax.errors import KgjaxError
 from kgjax.models.akd import FrozenEncoders, TokenInputs, TunedEncoders, VectorInputs
+from kgjax.ops import devices
 from kgjax.ops.packing import Packed, Sentence, pack
 from kgjax.ops.tiles import next_power_of_two
 from kgjax.pretrained.text import TextEncoder, Vectors, encode_sentences
@@ -253,7 +254,16 @@ def make_reader(
 def encode(module: Any, side: str, weights: PyTree, inputs: PyTree) -> Array:
     """e_q or e_v, with no dropout. `side` is `queries` or `candidates`."""
     with jax.default_matmul_precision("highest"):
-        return module.apply({"params": weights}, inputs, method=side)
+        return devices.split(
+            module.apply({"params": weights}, share_texts(inputs), method=side), None
+        )
+
+
+def share_texts(inputs: TokenInputs | VectorInputs) -> TokenInputs | VectorInputs:
+    """Inside `jit`, has each device read its share of the texts."""
+    if isinstance(inputs, VectorInputs):
+        return inputs._replace(entity_vectors=devices.split(inputs.entity_vectors))
+    return inputs._replace(tokens=inputs.tokens._replace(ids=devices.split(inputs.tokens.ids)))
 
 
 def _standardise(vectors: Vectors) -> Vectors:

@@ -1,33 +1,33 @@
 """The embedding methods: TransE, TransE-MTP, TransH, RotatE and ComplEx."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, PyTree
 from ml_collections import ConfigDict
 
 from kgjax import objectives
 from kgjax.config import choose, schedule_of
-from kgjax.data import KnowledgeGraph, Slot, Triples
+from kgjax.data import KnowledgeGraph, Triples
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
+from kgjax.methods.embedding_scorer import EmbeddingScorer
 from kgjax.methods.embedding_steps import OPTIMIZERS, Inputs, State, Stepper
 from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
 from kgjax.objectives.embedding import Objective, OneVersusAll, OwnNegatives, SharedNegatives
+from kgjax.ops import devices
 from kgjax.ops.fact_graph import invert
 from kgjax.ops.rows import NO_ROW
-from kgjax.ops.tiles import next_power_of_two, tiles
+from kgjax.storage.rows import StoredRows
 from kgjax.training.epochs import Epochs
 from kgjax.training.stage import Batch, Schedule, Stage, Totals
 
 READS_TEXT = False
 
 _IDS_PER_BATCH = 2**21
-_TRIPLES_PER_TILE = 2048
 _MOST_ENTITIES_FOR_ONE_VERSUS_ALL = 50_000
 
 _SLOT_CHANCES = {
@@ -45,44 +45,26 @@ def build_model(config: ConfigDict, graph: KnowledgeGraph) -> EmbeddingModel:
     return EMBEDDING_MODELS[config.method](graph.num_entities, graph.num_relations, **config.model)
 
 
-def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> "EmbeddingScorer":
-    return EmbeddingScorer(build_model(config, graph), jax.device_put(weights))
+def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> EmbeddingScorer:
+    table, is_sharded = weights["entities"], config.train.get("shard_tables", False)
+    if isinstance(table, StoredRows):
+        table = table.on_devices()
+    placed = {
+        "entities": table if is_sharded else devices.put(table),
+        "relations": devices.put(weights["relations"]),
+    }
+    return EmbeddingScorer(build_model(config, graph), placed, is_sharded)
 
 
 def build_stages(config: ConfigDict, evaluator: Evaluator) -> list[tuple[Stage, Schedule]]:
     return [(EmbeddingStage(config, evaluator), schedule_of(config))]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class EmbeddingScorer:
-    model: EmbeddingModel
-    weights: PyTree
-
-    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
-        scores = np.empty(len(triples), np.float32)
-        for span, tile in tiles(triples, min(_TRIPLES_PER_TILE, next_power_of_two(len(triples)))):
-            tile_scores = _score(self.model, self.weights, tile, slot)
-            scores[span] = np.asarray(tile_scores)[: span.stop - span.start]
-        return scores
-
-    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
-        return _complete(self.model, self.weights, triples, slot)
-
-
-@functools.partial(jax.jit, static_argnames=("model", "slot"))
-def _score(model: EmbeddingModel, weights: PyTree, triples: Array, slot: Slot) -> Array:
-    return model.apply({"params": weights}, model.orient(triples, slot)[0])  # type: ignore
-
-
-@functools.partial(jax.jit, static_argnames=("model", "slot"))
-def _complete(model: EmbeddingModel, weights: PyTree, triples: Array, slot: Slot) -> Array:
-    # Accelerators round the inputs of a matrix product by default, which would make false ties.
-    with jax.default_matmul_precision("highest"):
-        return model.apply({"params": weights}, triples, slot, method="complete")  # type: ignore
-
-
 class EmbeddingStage(Stage):
     """An epoch visits each training triple once, and its inverse too if the model has those."""
+
+    to_shrink_state = "Lower model.dim, or use more devices with train.shard_tables=true."
+    to_shrink_step = "Lower train.batch_size or negatives.count."
 
     def __init__(self, config: ConfigDict, evaluator: Evaluator):
         self.name: str = config.method
@@ -98,8 +80,9 @@ class EmbeddingStage(Stage):
             choose("train.optimizer", config.train.optimizer, OPTIMIZERS),
             penalty=config.loss.penalty,
             relation_cap=config.train.relation_cap or math.inf,
+            shard_tables=config.train.shard_tables,
         )
-        self._advance = jax.jit(self.stepper.advance, donate_argnums=0)
+        self.table_rows = self._model.num_entities * config.train.shard_tables
 
         batch_size = min(config.train.batch_size, len(self._triples))
         most_steps = _IDS_PER_BATCH // (batch_size * (3 + self._objective.ids_per_example))
@@ -121,15 +104,33 @@ class EmbeddingStage(Stage):
             draw.steps, Inputs(triples, self._objective.draw(draw.rng, draw.positions), rate)
         )
 
+    def shard(self, state: State) -> PyTree:
+        def axis(path: tuple, leaf: Array) -> int | None:
+            return 0 if self.table_rows and leaf.ndim and path[1].key == "entities" else None
+
+        return jax.tree.map_with_path(axis, state)
+
+    def place(self, arrays: Inputs) -> Inputs:
+        # Arrays of three or more axes are [steps, examples, ...].
+        return jax.tree.map(lambda x: devices.put(x, 1 if np.ndim(x) >= 3 else None), arrays)
+
+    def finish(self, weights: PyTree) -> PyTree:
+        kept = {"entities": weights["entities"]} if self.table_rows else {}
+        return (
+            jax.device_get({name: own for name, own in weights.items() if name not in kept}) | kept
+        )
+
+    @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
     def advance(self, state: State, arrays: Inputs, first: int, stop: int) -> tuple[State, Totals]:
-        return self._advance(state, arrays, first, stop)
+        state, totals = self.stepper.advance(state, arrays, first, stop)
+        return jax.tree.map(devices.split, state, self.shard(state)), devices.split(totals, None)
 
     def rehearse(self, weights: PyTree) -> None:
-        self._evaluator.rehearse(EmbeddingScorer(self._model, weights))
+        self._evaluator.rehearse(EmbeddingScorer(self._model, weights, bool(self.table_rows)))
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         settings = self._config.eval
-        scorer = EmbeddingScorer(self._model, weights)
+        scorer = EmbeddingScorer(self._model, weights, bool(self.table_rows))
         return self._evaluator.validate(scorer, settings.metric, settings.valid_queries)
 
 

@@ -16,9 +16,10 @@ from kgjax.models import EmbeddingModel, TransE, TransEMTP, TransH
 from kgjax.objectives import margin_loss
 from kgjax.objectives.embedding import Objective, OwnNegatives
 from kgjax.objectives.negatives import Corruptions
+from kgjax.ops import devices
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu.translation import margin_sgd_steps
-from kgjax.ops.rows import NO_ROW, gather_rows, update_rows
+from kgjax.ops.rows import NO_ROW, gather_rows, gather_shared_rows, update_rows, update_shared_rows
 from kgjax.training.stage import Totals, take_steps
 
 # The `weights` and `optimizer` state of each table.
@@ -50,6 +51,7 @@ class Stepper:
       penalty: the weight of the model's regulariser.
       relation_cap: a relation with more examples than this in a batch has its gradient scaled down
         to that many examples' worth. Otherwise SGD makes the frequent ones oscillate.
+      shard_tables: whether the devices share the entities' rows, which are then padded to fit.
     """
 
     model: EmbeddingModel
@@ -57,9 +59,18 @@ class Stepper:
     optimizer: Callable[..., optax.GradientTransformation]
     penalty: float
     relation_cap: float
+    shard_tables: bool = False
 
     def init(self, key: jax.Array) -> State:
-        weights = self.model.init(key, jnp.zeros((1, 3), jnp.int32))["params"]
+        # A row's first values do not depend on how many rows follow it.
+        rows = (
+            devices.padded(self.model.num_entities)
+            if self.shard_tables
+            else self.model.num_entities
+        )
+        weights = self.model.clone(num_entities=rows).init(key, jnp.zeros((1, 3), jnp.int32))[
+            "params"
+        ]
         slots = {name: self.optimizer(1.0).init(table) for name, table in weights.items()}
         return {"weights": dict(weights), "optimizer": slots}
 
@@ -79,6 +90,7 @@ class Stepper:
     def step(
         self, state: State, triples: Int[Array, "batch 3"], negatives: Any, learning_rate: Array
     ) -> tuple[State, Float[Array, ""]]:
+        triples = devices.split(triples)
         rival_ids = self.objective.negative_ids(negatives)
         tables = [_TABLES[slot] for slot in (*Slot, *rival_ids)]
         ids = [*triples.T, *rival_ids.values()]
@@ -91,7 +103,7 @@ class Stepper:
                 losses += self.penalty * self.model.penalty(*own)
             return jnp.where(triples[:, Slot.HEAD] == NO_ROW, 0, losses).sum()
 
-        rows = [gather_rows(state["weights"][t], part) for t, part in zip(tables, ids, strict=True)]
+        rows = [self._gather(state, name, part) for name, part in zip(tables, ids, strict=True)]
         loss, gradients = jax.value_and_grad(total_loss)(rows)
 
         uses = jnp.zeros(self.model.relation_rows).at[triples[:, 1]].add(1, mode="drop")
@@ -103,7 +115,10 @@ class Stepper:
         updated: State = {"weights": {}, "optimizer": {}}
         for name, table in state["weights"].items():
             own = [index for index, owner in enumerate(tables) if owner == name]
-            updated["weights"][name], updated["optimizer"][name] = update_rows(
+            update: Any = (
+                update_shared_rows if self.shard_tables and name == "entities" else update_rows
+            )
+            updated["weights"][name], updated["optimizer"][name] = update(
                 self.optimizer(learning_rate),
                 table,
                 state["optimizer"][name],
@@ -112,6 +127,12 @@ class Stepper:
                 constrain=self.model.constrain_entities if name == "entities" else lambda x: x,
             )
         return updated, loss
+
+    def _gather(self, state: State, name: str, ids: Array | None) -> Array:
+        table = state["weights"][name]
+        if name != "entities" or not self.shard_tables:
+            return gather_rows(table, ids)
+        return table[: self.model.num_entities] if ids is None else gather_shared_rows(table, ids)
 
     @property
     def is_fusable(self) -> bool:
@@ -125,6 +146,7 @@ class Stepper:
             and getattr(objective.loss, "func", None) is margin_loss
             and self.optimizer is optax.sgd
             and not self.penalty
+            and not self.shard_tables
         )
 
     def _fused_steps(

@@ -20,6 +20,7 @@ from kgjax.methods.ermf_translations import TABLES, Corruptions, Translations
 from kgjax.models.ermf import ERMF, Entities
 from kgjax.models.fusion import Fusion
 from kgjax.objectives import alignment
+from kgjax.ops import devices
 from kgjax.ops.candidates import candidate_pairs, distinct_pairs, pair_dots, unit_rows
 from kgjax.pretrained.features import digest
 from kgjax.pretrained.vision import with_image_features
@@ -65,6 +66,7 @@ class Inputs(NamedTuple):
 
 class ERMFStage(Stage):
     name = "ermf"
+    to_shrink_step = "Lower train.batch_size, train.seed_batch or model.dim."
 
     def __init__(self, config: ConfigDict, evaluator: PairEvaluator):
         self._config, self._evaluator, train = config, evaluator, config.train
@@ -79,7 +81,7 @@ class ERMFStage(Stage):
         }
         self._loss = choose("loss.kind", config.loss.kind, losses)
         self.translations = Translations(config, joint) if "relations" in joint.modalities else None
-        self.constants = jax.device_put(
+        self.constants = devices.put(
             (joint.graph, joint.names, self.translations and self.translations.guides)
         )
         self.fingerprint = digest(x for x in (joint.names, joint.images) if x is not None)
@@ -130,17 +132,23 @@ class ERMFStage(Stage):
         )
         return Batch(range(step, step + 1), inputs)
 
+    def place(self, arrays: Inputs) -> Inputs:
+        return devices.put(arrays._replace(facts=None))._replace(facts=devices.put(arrays.facts, 1))
+
+    def lower(self, state: State, arrays: Inputs) -> jax.stages.Lowered:
+        return ERMFStage.step.lower(self, state, self.constants, arrays)
+
     def advance(self, state: State, arrays: Inputs, first: int, stop: int) -> tuple[State, Totals]:
         if self.translations and self._config.negatives.guided and arrays.is_time_to_mine:
             own = self.embed(state["weights"])[0]
             guides = [own[name] for name in ("structure", "attributes") if name in own]
             pools = self.translations.neighbours(unit_rows(np.hstack(guides or [own["relations"]])))
-            state = state | {"neighbours": jax.device_put(pools, state["neighbours"].sharding)}
+            state = state | {"neighbours": devices.put(pools)}
         return self.step(state, self.constants, arrays)
 
     def seed_loss(self, weights: PyTree, constants: tuple, seeds: Entities) -> Float[Array, ""]:
         (graph, names, _), settings = constants, self._config.loss
-        own, fused = self.model.apply({"params": weights}, graph, seeds, names)
+        own, fused = self.model.apply({"params": weights}, graph, share_entities(seeds), names)
         has = jnp.logical_and(*jnp.split(jnp.asarray(seeds.has), 2))
         loss = self._loss(*jnp.split(fused.vectors, 2), where=has.any(axis=1))  # type: ignore
         for index, name in enumerate(self.joint.modalities):
@@ -180,7 +188,8 @@ class ERMFStage(Stage):
             lambda old, way: old - inputs.learning_rate * way, weights, directions
         )
         totals["loss"] = loss[None] * self._seed_batch + totals.get("relation_loss", 0)
-        return state | {"weights": weights, "optimizer": slots, "rows": rows}, totals
+        state = state | {"weights": weights, "optimizer": slots, "rows": rows}
+        return devices.split((state, totals), None)
 
     def embed(self, weights: PyTree, block: int = _ENTITIES_PER_CALL) -> PyTree:
         """What `ERMF` gives for every entity, as NumPy arrays."""
@@ -224,14 +233,21 @@ class ERMFStage(Stage):
             cosines, matching.fit_weights(pairs, cosines, pair.valid, _PRIOR)
         )
         return {
-            "params": weights,
+            "params": jax.device_get(weights),
             "embeddings": fused.vectors,
             "attention": dict(zip(self.joint.modalities, fused.weights.T, strict=True)),
             "matching": matching.calibrated_matching(pair, pairs, logits)._asdict(),
         }
 
 
+def share_entities(entities: Entities) -> Entities:
+    """Inside `jit`, has each device embed its share of them."""
+    ids, has, images = devices.split((entities.ids, entities.has, entities.images))
+    return Entities(ids, has, entities.values, images)
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _apply(model: ERMF, method: str, weights: PyTree, *inputs: PyTree) -> PyTree:
     with jax.default_matmul_precision("highest"):
-        return model.apply({"params": weights}, *inputs, method=method)
+        shared = (share_entities(x) if isinstance(x, Entities) else x for x in inputs)
+        return devices.split(model.apply({"params": weights}, *shared, method=method), None)

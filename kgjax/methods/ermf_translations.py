@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from kgjax.data import Slot
 from kgjax.methods.ermf_inputs import JointGraph
+from kgjax.ops import devices
 from kgjax.ops.aggregation import AnyArray
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.candidates import nearest, unit_rows
@@ -124,7 +125,7 @@ class Translations:
         """A lazy Adam step for each batch. Also returns the summed loss."""
 
         def step(carry: tuple[PyTree, PyTree], batch: Corruptions) -> tuple[tuple, Array]:
-            tables, slots = map(dict, carry)
+            (tables, slots), batch = map(dict, carry), devices.split(batch)
             rivals, is_neighbour = self.negatives(guides, neighbours, batch)
             ids, owners = (
                 [*batch.triples.T, rivals],

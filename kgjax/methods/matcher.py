@@ -17,6 +17,7 @@ from kgjax.evaluation.alignment import ListedScores, PairEvaluator
 from kgjax.methods import matcher_channels
 from kgjax.methods.ermf_inputs import centred_images
 from kgjax.methods.matcher_channels import Channels
+from kgjax.ops import devices
 from kgjax.ops.candidates import unit_rows
 from kgjax.ops.names import name_features
 from kgjax.ops.sinkhorn import PerPair, is_mutual_best
@@ -91,7 +92,7 @@ class MatcherStage(Stage):
         changed = np.mean(partners != np.asarray(state["weights"]["partners"]))
         # There is no loss to descend, so the share of entities that changed partner stands in.
         totals = {"loss": jnp.array([changed]), "accepted": jnp.array([len(accepted)])}
-        return {"weights": {"partners": jnp.asarray(partners)}}, totals
+        return {"weights": {"partners": devices.put(partners)}}, totals
 
     def play(self, weights: PyTree) -> Round:
         return self._round(np.asarray(weights["partners"], np.int32).tobytes())
@@ -125,7 +126,9 @@ class MatcherStage(Stage):
         last = self.play(weights)
         found = matching.calibrated_matching(self._evaluator.pair, last.candidates, last.logits)
         kept = {name: value for name, value in last._asdict().items() if name != "logits"}
-        return weights | kept | {"vectors": self._vectors, "matching": found._asdict()}
+        return (
+            jax.device_get(weights) | kept | {"vectors": self._vectors, "matching": found._asdict()}
+        )
 
 
 def _channels(config: ConfigDict, pair: GraphPair, vectors: dict[str, np.ndarray]) -> Channels:

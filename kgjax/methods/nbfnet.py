@@ -15,6 +15,7 @@ from kgjax.config import schedule_of
 from kgjax.data import KnowledgeGraph, Slot
 from kgjax.evaluation import Evaluator
 from kgjax.methods.nbfnet_scorer import NBFNetScorer, Propagation, read_part
+from kgjax.ops import devices
 from kgjax.ops.cones import Queries
 from kgjax.ops.fact_graph import invert
 from kgjax.ops.plans import Plan, Request
@@ -37,7 +38,7 @@ def is_inductive(config: ConfigDict) -> bool:
 
 
 def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> NBFNetScorer:
-    return NBFNetScorer(Propagation(config, graph), jax.device_put(weights))
+    return NBFNetScorer(Propagation(config, graph), devices.put(weights))
 
 
 def build_stages(config: ConfigDict, evaluator: Evaluator) -> list[tuple[Stage, Schedule]]:
@@ -52,6 +53,8 @@ class Inputs(NamedTuple):
 
 
 class NBFNetStage(Stage):
+    to_shrink_step = "Set model.memory_gb below the device's, or lower model.dim."
+
     def __init__(self, config: ConfigDict, evaluator: Evaluator, name: str = "nbfnet"):
         self.name = name
         self._config, self._evaluator, graph = config, evaluator, evaluator.graph
@@ -103,7 +106,8 @@ class NBFNetStage(Stage):
         draw, train = self._epochs.draw(seed, step), self._config.train
         requests, is_negative = self.requests(draw)
         size = self.planner.part_size
-        is_negative = np.pad(is_negative, [(0, 0), (0, -is_negative.shape[1] % size), (0, 0)])
+        padding = -is_negative.shape[1] % (size * jax.device_count())
+        is_negative = np.pad(is_negative, [(0, 0), (0, padding), (0, 0)])
         inputs = Inputs(
             self.planner.plan(requests),
             is_negative.reshape(len(requests), -1, size, is_negative.shape[-1]),
@@ -111,23 +115,34 @@ class NBFNetStage(Stage):
         )
         return Batch(draw.steps, inputs)
 
+    def place(self, arrays: Inputs) -> Inputs:
+        return Inputs(
+            arrays.plan.placed(),
+            devices.put(arrays.is_negative, 1),
+            devices.put(arrays.learning_rate),
+        )
+
     def loss_and_gradient(
         self, weights: PyTree, plan: Plan, is_negative: Array
     ) -> tuple[Float[Array, ""], PyTree]:
         """One step's summed loss and its gradient, added up over the parts of the batch."""
         temperature = self._config.loss.temperature
 
-        def loss(weights: PyTree, part: Any, where: Array) -> Array:
-            logits = read_part(self.propagation.model, weights, plan.graph, part).logits
+        def loss(weights: PyTree, graph: Any, part: Any, where: Array) -> Array:
+            logits = read_part(self.propagation.model, weights, graph, part).logits
             return objectives.self_adversarial_loss(
                 logits[:, 0], logits[:, 1:], margin=0.0, temperature=temperature, where=where
             ).sum()
 
-        def add(total: PyTree, part: tuple[Any, Array]) -> tuple[PyTree, None]:
-            return jax.tree.map(jnp.add, total, jax.value_and_grad(loss)(weights, *part)), None
+        def on_one_device(whole: tuple, parts: tuple) -> PyTree:
+            def add(total: PyTree, part: tuple[Any, Array]) -> tuple[PyTree, None]:
+                return jax.tree.map(jnp.add, total, jax.value_and_grad(loss)(*whole, *part)), None
 
-        zeros = jnp.zeros((), weights["offset"].dtype), jax.tree.map(jnp.zeros_like, weights)
-        return jax.lax.scan(add, zeros, (plan.parts, is_negative))[0]
+            zeros = jax.tree.map(jnp.zeros_like, (whole[0]["offset"], whole[0]))
+            return jax.tree.map(lambda total: total[None], jax.lax.scan(add, zeros, parts)[0])
+
+        totals = devices.map_shards(on_one_device, (weights, plan.graph), (plan.parts, is_negative))
+        return devices.split(jax.tree.map(lambda each: each.sum(0), totals), None)
 
     @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
     def advance(self, state: State, arrays: Inputs, first: int, stop: int) -> tuple[State, Totals]:

@@ -16,6 +16,7 @@ from ml_collections import ConfigDict
 from kgjax.config import choose
 from kgjax.data import KnowledgeGraph, Slot, Triples
 from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops import devices
 from kgjax.ops.cones import Cones, ConeWalker, Queries
 from kgjax.ops.fact_graph import FactGraph, invert
 from kgjax.ops.paths import Path, best_paths
@@ -72,22 +73,23 @@ class Propagation:
     def answer(
         self, triples: Triples, task: str, run: Callable[[Plan, Triples], Array]
     ) -> np.ndarray:
-        """A row for each tail query, from `run` on each part's plan and its queries.
+        """A row for each tail query, from `run` on a plan of one part a device, and its queries.
 
         The task is `ranking`, with every entity as a candidate, or `scoring` of the tails.
         """
         rounded = len(triples) if task == "ranking" else next_power_of_two(len(triples))
-        size = math.ceil(rounded / math.ceil(rounded / _MOST_QUERIES[task]))
+        size = math.ceil(rounded / math.ceil(rounded / (_MOST_QUERIES[task] * jax.device_count())))
         planner = self.inference_planner(size, task)
         asked = triples * np.array([1, 1, task != "ranking"], np.int32)
         distinct, places = np.unique(asked, axis=0, return_inverse=True)
         running = (
             run(planner.plan([(self.facts.whole, _as_queries(distinct[span], task))]), padded)
-            for span, padded in tiles(distinct, planner.part_size)
+            for span, padded in tiles(distinct, planner.part_size * jax.device_count())
         )
         # Looking one part ahead lets the host plan it while the device works on the one before.
         parts = [
-            np.asarray(part) for part, _ in itertools.pairwise(itertools.chain(running, [None]))
+            devices.to_host(part)
+            for part, _ in itertools.pairwise(itertools.chain(running, [None]))
         ]
         return np.concatenate(parts)[places.ravel()]
 
@@ -100,9 +102,31 @@ def read_part(
     return model.apply({"params": weights}, graph, part, method="read")  # type: ignore
 
 
-def read_only_part(model: NBFNet, weights: PyTree, plan: Plan) -> Reading:
-    graph = jax.tree.map(lambda batches: batches[0], plan.graph)
-    return read_part(model, weights, graph, jax.tree.map(lambda parts: parts[0, 0], plan.parts))
+def over_parts(
+    model: NBFNet,
+    weights: PyTree,
+    plan: Plan,
+    use: Callable[[Reading, PyTree, PyTree], PyTree],
+    whole: PyTree = None,
+    by_query: PyTree = None,
+) -> PyTree:
+    """`use(reading, whole, the part's rows of by_query)` for each part of a plan with one batch.
+
+    The devices share the parts. The results have a row for each query, and for the padding.
+    """
+    graph, parts = jax.tree.map(lambda batches: batches[0], plan)
+    by_part = jax.tree.map(
+        lambda rows: rows.reshape(*parts.relations.shape, *rows.shape[1:]), by_query
+    )
+
+    def on_one_device(common: tuple, own: tuple) -> PyTree:
+        weights, graph, whole = common
+        return jax.lax.map(
+            lambda one: use(read_part(model, weights, graph, one[0]), whole, one[1]), own
+        )
+
+    found = devices.map_shards(on_one_device, (weights, graph, whole), (parts, by_part))
+    return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:]), found)
 
 
 class NBFNetScorer:
@@ -152,7 +176,7 @@ def _as_queries(triples: Triples, task: str) -> Queries:
 @functools.partial(jax.jit, static_argnums=0)
 def _run(model: NBFNet, weights: PyTree, plan: Plan) -> Logits:
     with jax.default_matmul_precision("highest"):
-        return read_only_part(model, weights, plan).logits
+        return over_parts(model, weights, plan, lambda reading, *_: reading.logits)
 
 
 def _first_logit(reading: Reading) -> Array:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from kgjax.data import Links
 from kgjax.data.keys import distinct, pair_keys
+from kgjax.ops import devices
 from kgjax.ops.cpu import candidates as kernels
 from kgjax.ops.cpu.machine import in_parallel
 from kgjax.ops.tiles import queries_per_tile
@@ -39,9 +40,9 @@ def nearest(rows: Features, others: Features, top: int, below: float = np.inf) -
             kernels.best_products, count, 64, *matrices, size, POSTINGS_PER_ROW, ids, scores
         )
         return ids
-    step, table = queries_per_tile(count, max(size, 1)), jnp.asarray(others, jnp.float32)
+    step, table = queries_per_tile(count, max(size, 1)), devices.put(np.asarray(others, np.float32))
     for start in range(0, count, step):
-        tile = np.asarray(
+        tile = devices.to_host(
             similarities(rows.take(range(start, start + step), 0, mode="clip"), table)
         )
         own = slice(start, start + step)
@@ -95,7 +96,7 @@ def unit_rows(features: Features) -> Features:
 
 @jax.jit
 def similarities(rows: jax.typing.ArrayLike, table: jax.Array) -> jax.Array:
-    return jnp.inner(rows, table, precision="highest")
+    return jnp.inner(devices.split(rows), table, precision="highest")
 
 
 def _parts(matrix: sparse.sparray) -> kernels.Sparse:

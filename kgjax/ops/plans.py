@@ -9,6 +9,7 @@ import jax
 import jraph
 import numpy as np
 
+from kgjax.ops import devices
 from kgjax.ops.cones import Cones, ConeWalker, Queries, Sizes
 
 T = TypeVar("T")
@@ -27,6 +28,10 @@ class Plan(NamedTuple):
     # The dense form's block. Cones bring their own.
     graph: jraph.GraphsTuple | None
     parts: Queries | Cones
+
+    def placed(self) -> "Plan":
+        """On the devices, which share the parts."""
+        return Plan(devices.put(self.graph), devices.put(self.parts, 1))
 
 
 class Planner:
@@ -62,7 +67,7 @@ class Planner:
 
         # Doubling the part, never halving it, keeps even this search within memory.
         size, sizes = self.part_size, self._measure(samples, self.part_size)
-        while size < self._batch_size:
+        while size < self._even_part(self._batch_size):
             larger = self._even_part(2 * size + 1)
             larger_sizes = self._measure(samples, larger)
             if (
@@ -98,13 +103,14 @@ class Planner:
         return (np.max([walk.sizes for walk in walks], axis=0) * _HEADROOM).astype(int) + 16
 
     def _even_part(self, most: float) -> int:
-        """The size of the fewest equal parts that have no more queries than that."""
-        return math.ceil(self._batch_size / math.ceil(self._batch_size / max(1, int(most))))
+        """The size of the fewest equal parts, as many for each device, of no more queries."""
+        parts = devices.padded(math.ceil(self._batch_size / max(1, int(most))))
+        return math.ceil(self._batch_size / parts)
 
     @staticmethod
     def _split(queries: Queries, size: int) -> list[Queries]:
         count = len(queries.heads)
-        places = np.arange(math.ceil(count / size) * size)
+        places = np.arange(devices.padded(math.ceil(count / size)) * size)
         padded = jax.tree.map(lambda ids: ids.take(places, axis=0, mode="clip"), queries)
         padded.heads[count:] = -1
         return [

@@ -1,12 +1,14 @@
 """Optimiser steps that touch only the rows of a table that a batch used."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
+from kgjax.ops import devices
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu import rows as kernels
 
@@ -21,6 +23,53 @@ NO_ROW = kernels.NO_ROW
 def gather_rows(table: Table, ids: Ids | None) -> Rows:
     """The rows with these ids, or the whole table for None."""
     return table if ids is None else jnp.take(table, ids, axis=0, mode="clip")
+
+
+def gather_shared_rows(table: Table, ids: Ids) -> Rows:
+    """`gather_rows` from a table whose rows the devices share. Only the gathered rows travel."""
+
+    def gather(ids: Ids, own: Table) -> Rows:
+        places = _own_places(ids, len(own))
+        return jnp.where((places != NO_ROW)[..., None], gather_rows(own, places), 0)[None]
+
+    return devices.map_shards(gather, ids, table).sum(0)
+
+
+def update_shared_rows(
+    optimizer: optax.GradientTransformation,
+    table: Table,
+    state: optax.OptState,
+    ids: Sequence[Ids | None],
+    gradients: Sequence[Rows],
+    **options: Any,
+) -> tuple[Table, optax.OptState]:
+    """`update_rows` on such a table. Each device gets every gradient, and keeps its own rows'."""
+    # A step count is the same on every device, so each takes a copy along an axis of its own.
+    spread = jax.tree.map(lambda x: x if x.ndim else jnp.tile(x, jax.device_count()), state)
+    pairs = list(zip(ids, gradients, strict=True))
+    of_rows = [(part, gradient) for part, gradient in pairs if part is not None]
+    of_table = [jnp.pad(x, [(0, len(table) - len(x)), (0, 0)]) for part, x in pairs if part is None]
+
+    def update(of_rows: list, own: tuple) -> tuple[Table, optax.OptState]:
+        table, slots, of_table = own
+        table, slots = update_rows(
+            optimizer,
+            table,
+            jax.tree.map(lambda x: x[0] if x.ndim == 1 else x, slots),
+            [_own_places(part, len(table)) for part, _ in of_rows] + [None] * len(of_table),
+            [gradient for _, gradient in of_rows] + of_table,
+            **options,
+        )
+        return table, jax.tree.map(jnp.atleast_1d, slots)
+
+    table, spread = devices.map_shards(update, of_rows, (table, spread, of_table))
+    return table, jax.tree.map(lambda x: devices.split(x.max(), None) if x.ndim == 1 else x, spread)
+
+
+def _own_places(ids: Ids, size: int) -> Ids:
+    """Where this device has each id's row, or NO_ROW."""
+    first = size * jax.lax.axis_index(devices.AXIS) if jax.device_count() > 1 else 0
+    return jnp.where((ids >= first) & (ids - first < size), ids - first, NO_ROW)
 
 
 def sum_duplicates(ids: Sequence[Ids], values: Sequence[Rows]) -> tuple[Ids, Rows]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kgjax.errors import KgjaxError
+from kgjax.remote import local
 
 # The version of config.json, the checkpoints beside it, and the model folder.
 FORMAT_VERSION = 1
@@ -14,9 +15,7 @@ PATH_KEYS = ("teacher.path", "text.encoder", "image.encoder", "channels.ermf")
 
 
 def local_path(path: str | os.PathLike) -> Path:
-    if "://" in os.fspath(path):
-        raise KgjaxError(f"{path} is an address, and kgjax needs a local folder.")
-    return Path(path).expanduser().absolute()
+    return Path(local(path)).expanduser().absolute()
 
 
 def write_json(path: Path, value: Any) -> None:

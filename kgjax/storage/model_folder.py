@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,9 +21,12 @@ from kgjax.data.images import Images
 from kgjax.data.pairs import SIDES, GraphPair, Side
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
+from kgjax.remote import Mirror, is_remote
 from kgjax.storage.files import FORMAT_VERSION, local_path, read_versioned_json, write_json
+from kgjax.storage.rows import StoredRows, write_rows
 
 MANIFEST = "model.json"
+_ROWS = "rows"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,18 +41,26 @@ class SavedModel:
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
-    """Replaces the folder only once its successor is whole."""
+    """Replaces the folder only once its successor is whole. `write_tables` must follow."""
     partial, previous = (folder.with_name(f".{folder.name}.{tag}") for tag in ("partial", "old"))
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     fitted = {"thresholds": model.thresholds, "calibration": model.calibration}
-    _write_arrays(partial / "weights.safetensors", flatten_dict(model.weights, sep="/"))
+    weights, tables = flatten_dict(model.weights, sep="/"), _sharded_tables(model)
+    if tables:
+        (partial / _ROWS).mkdir()
+    _write_arrays(
+        partial / "weights.safetensors", {k: v for k, v in weights.items() if k not in tables}
+    )
     _write_arrays(partial / "fitted.safetensors", fitted)
     if isinstance(model.graph, GraphPair):
         _write_pair(partial, model.graph)
     else:
         _write_graph(partial, model.graph)
-    write_json(partial / MANIFEST, {"kgjax_format": FORMAT_VERSION, "config": model.config})
+    write_json(
+        partial / MANIFEST,
+        {"kgjax_format": FORMAT_VERSION, "config": model.config, "sharded": list(tables)},
+    )
 
     if folder.exists():
         # Whatever else a user keeps there, such as a model card, stays.
@@ -66,8 +78,24 @@ def write_model(folder: Path, model: SavedModel) -> None:
     shutil.rmtree(previous, ignore_errors=True)
 
 
+def write_tables(folder: Path, model: SavedModel) -> None:
+    """Each host adds its own rows of the weights that are sharded over the devices."""
+    for name, table in _sharded_tables(model).items():
+        assert isinstance(model.graph, KnowledgeGraph)
+        write_rows(folder / _ROWS / name, table, model.graph.num_entities)
+
+
+def _sharded_tables(model: SavedModel) -> dict[str, jax.Array]:
+    is_sharded = model.config.get("train", {}).get("shard_tables")
+    return {"entities": model.weights["entities"]} if is_sharded else {}
+
+
 def read_model(path: str | os.PathLike) -> SavedModel:
     """Reads a model folder, or the one in a work folder."""
+    if is_remote(path):
+        # A work folder's checkpoints need not come along.
+        inner = Mirror(f"{os.fspath(path).rstrip('/')}/model").pull()
+        path = inner if inner.exists() else path
     folder = local_path(path)
     if not (folder / MANIFEST).exists():
         if (folder / "model" / MANIFEST).exists():
@@ -76,7 +104,8 @@ def read_model(path: str | os.PathLike) -> SavedModel:
         advice = "Run its train command again to finish it." if unfinished else "Train one first."
         raise KgjaxError(f"{path} holds no trained model. {advice}")
     try:
-        config = read_versioned_json(folder / MANIFEST)["config"]
+        manifest = read_versioned_json(folder / MANIFEST)
+        config = manifest["config"]
         weights, fitted = (
             _read_arrays(folder / f"{name}.safetensors") for name in ("weights", "fitted")
         )
@@ -84,6 +113,8 @@ def read_model(path: str | os.PathLike) -> SavedModel:
         graph = read(folder, config["data"]["name"])
     except (KeyError, OSError, SafetensorError, pa.ArrowException) as error:
         raise KgjaxError(f"The model in {folder} is incomplete or damaged: {error}") from None
+    for name in manifest.get("sharded", ()):
+        weights[name] = StoredRows(folder / _ROWS / name, graph.num_entities)  # type: ignore[union-attr]
     weights = unflatten_dict(weights, sep="/")
     return SavedModel(config, weights, graph, fitted.get("thresholds"), fitted.get("calibration"))
 

@@ -1,16 +1,20 @@
 """The work folder: who may write to it, and what a rerun must agree with."""
 
 import contextlib
+import copy
 import importlib.metadata
 import json
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import filelock
 from flax.traverse_util import flatten_dict
 
 from kgjax.errors import KgjaxError
+from kgjax.ops import hosts
+from kgjax.remote import Mirror, is_remote
 from kgjax.storage.files import (
     FORMAT_VERSION,
     PATH_KEYS,
@@ -31,10 +35,31 @@ _LIBRARIES = ("kgjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "nu
 
 
 class Workdir:
-    """The paths of one run."""
+    """The paths of one run; for a bucket, those of a local mirror. The first host writes."""
 
     def __init__(self, path: str | os.PathLike):
-        self.path = local_path(path)
+        self._mirror = Mirror(os.fspath(path)) if is_remote(path) else None
+        self.is_mirrored = self._mirror is not None
+        self._move_to(self._mirror.local if self._mirror else local_path(path))
+        self._name = self._mirror.address if self._mirror else str(self.path)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def subfolder(self, name: str) -> "Workdir":
+        folder = copy.copy(self)
+        folder._move_to(self.path / name)
+        folder._name = f"{self}/{name}"
+        return folder
+
+    def share(self) -> None:
+        """Uploads what has been written, and waits until every host has."""
+        if self._mirror:
+            self._mirror.push(deleting=hosts.is_lead())
+        hosts.from_every_host(0)
+
+    def _move_to(self, path: Path) -> None:
+        self.path = path
         self.config = self.path / "config.json"
         self.metrics = self.path / "metrics.jsonl"
         self.results = self.path / "results.json"
@@ -50,23 +75,27 @@ class Workdir:
             "data_fingerprint": fingerprint,
             "versions": {name: importlib.metadata.version(name) for name in _LIBRARIES},
         }
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise KgjaxError(f"Another run is training in {self.path}.") from None
-        try:
-            if not self._holds_same_run(record):
+        if self._mirror:
+            self._mirror.pull()
+        with contextlib.ExitStack() as held:
+            if hosts.is_lead():
+                self.path.mkdir(parents=True, exist_ok=True)
+                try:
+                    held.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
+                except filelock.Timeout:
+                    raise KgjaxError(f"Another run is training in {self}.") from None
+            is_new = not self._holds_same_run(record)
+            self.share()
+            if is_new and hosts.is_lead():
                 write_json(self.config, record)
             yield
-            write_json(self.config, record)
-        finally:
-            lock.release()
+            if hosts.is_lead():
+                write_json(self.config, record)
+            self.share()
 
     def _holds_same_run(self, record: dict[str, Any]) -> bool:
         if (self.path / MANIFEST).exists():
-            raise KgjaxError(f"{self.path} is a saved model. Training needs a work folder.")
+            raise KgjaxError(f"{self} is a saved model. Training needs a work folder.")
         if not self.config.exists():
             for path in (self.metrics, self.results, self.checkpoints, self.model):
                 if path.exists():
@@ -91,18 +120,22 @@ class Workdir:
             differences.append("the data, its split or a pretrained model is different")
         if differences:
             raise KgjaxError(
-                f"{self.path} holds another run: {'; '.join(differences)}. "
+                f"{self} holds another run: {'; '.join(differences)}. "
                 "Restore that to resume it, or choose another work folder."
             )
         return True
 
     def log(self, line: dict[str, Any]) -> int:
         """Appends to metrics.jsonl, and returns the file's new size."""
+        if not hosts.is_lead():
+            return 0
         with self.metrics.open("ab") as file:
             file.write(json.dumps(line).encode() + b"\n")
             return file.tell()
 
     def rewind_log(self, size: int) -> None:
         """Drops the lines written since a checkpoint, which the run is about to write again."""
+        if not hosts.is_lead():
+            return
         with self.metrics.open("ab") as file:
             file.truncate(min(size, file.tell()))

@@ -2,17 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from jax.sharding import Mesh
-
-from kgjax.training.devices import shard_examples
 from kgjax.training.stage import Batch, Stage
 
 
 class Feed:
     """A stage's batches, on the devices, for steps that are asked for in order."""
 
-    def __init__(self, stage: Stage, seed: int, mesh: Mesh, first_step: int):
-        self._stage, self._seed, self._mesh = stage, seed, mesh
+    def __init__(self, stage: Stage, seed: int, first_step: int):
+        self._stage, self._seed = stage, seed
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="kgjax-feed")
         self._current = Batch(range(0), None)
         self._next = self._thread.submit(self._make, first_step)
@@ -25,7 +22,7 @@ class Feed:
 
     def _make(self, step: int) -> Batch:
         steps, arrays = self._stage.batch(self._seed, step)
-        return Batch(steps, shard_examples(self._mesh, arrays))
+        return Batch(steps, self._stage.place(arrays))
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import signal
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +14,11 @@ import numpy as np
 from jaxtyping import PyTree
 
 from kgjax.errors import KgjaxError
+from kgjax.ops import devices, hosts
 from kgjax.progress import progress_bar
 from kgjax.storage.checkpoints import Checkpoints
 from kgjax.storage.workdir import Workdir
-from kgjax.training.devices import data_mesh, replicated
+from kgjax.training import forecast
 from kgjax.training.feed import Feed
 from kgjax.training.interrupts import deferred_signals
 from kgjax.training.stage import Schedule, Stage
@@ -43,6 +45,7 @@ class Progress:
     compile_seconds: float = 0.0
     timed_steps: int = 0
     timed_seconds: float = 0.0
+    device_bytes: int = 0
 
     @property
     def kept_step(self) -> int:
@@ -60,8 +63,8 @@ def train_stages(
     best: dict[str, PyTree] = {}
     best_steps: list[int] = []
     for stage, schedule in plan:
-        folder = workdir if stage is plan[-1][0] else Workdir(workdir.path / stage.name)
-        with contextlib.closing(Checkpoints(folder.checkpoints)) as checkpoints:
+        folder = workdir if stage is plan[-1][0] else workdir.subfolder(stage.name)
+        with contextlib.closing(Checkpoints(folder, stage.table_rows)) as checkpoints:
             saved = checkpoints.latest_step is not None and checkpoints.restore_progress()
             if saved and saved["earlier_steps"] != best_steps:
                 logger.warning("An earlier stage has improved, so %s starts again.", stage.name)
@@ -82,6 +85,11 @@ def _diverged(what: str, step: int) -> KgjaxError:
     )
 
 
+@jax.jit
+def _all_finite(weights: PyTree) -> jax.Array:
+    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)]))
+
+
 class _Loop:
     def __init__(
         self,
@@ -94,33 +102,46 @@ class _Loop:
     ):
         self.stage, self.schedule, self.seed = stage, schedule, seed
         self.workdir, self.checkpoints = workdir, checkpoints
-        self.mesh = data_mesh()
         self.last_step = min(schedule.epochs * stage.steps_per_epoch, schedule.max_steps or 2**63)
         self.status: dict[str, float] = {}
-        self.steps_per_call = 0
+        self.steps_per_call, self.has_forecast = 0, False
         self.best: PyTree = None
-        init = jax.jit(stage.init, out_shardings=replicated(self.mesh))
+        self.progress = Progress() if checkpoints.latest_step is None else self._saved_progress()
+        started, key = time.perf_counter(), jax.random.key(seed)
+        shapes = jax.eval_shape(stage.init, key, earlier)
+        self.layouts = jax.tree.map(
+            lambda shape, axis: shape.update(sharding=devices.layout(axis)),
+            shapes,
+            stage.shard(shapes),
+        )
+        first = stage.place(stage.batch(seed, 0).arrays)
+        self.progress.device_bytes = forecast.check_memory(stage, self.layouts, first)
+        self.progress.compile_seconds += time.perf_counter() - started
         if checkpoints.latest_step is None:
-            self.progress = Progress()
-            self.state = init(jax.random.key(seed), earlier)
+            shardings = jax.tree.map(lambda like: like.sharding, self.layouts)
+            self.state = jax.jit(stage.init, out_shardings=shardings)(key, earlier)
         else:
-            self._resume(jax.eval_shape(init, jax.random.key(seed), earlier))
+            arrays = checkpoints.restore_arrays(self._saved_layouts())
+            self.state, self.best = arrays["state"], arrays["best"]
+            logger.info("Resuming from step %d of %d.", self.progress.step, self.last_step)
         workdir.rewind_log(self.progress.log_size)
 
-    def _resume(self, shapes: PyTree) -> None:
-        self.progress = Progress(**self.checkpoints.restore_progress())
-        if self.progress.step > self.last_step:
+    def _saved_progress(self) -> Progress:
+        progress = Progress(**self.checkpoints.restore_progress())
+        if progress.step > self.last_step:
             raise KgjaxError(
-                f"{self.workdir.path} has already trained for {self.progress.step:,} steps, and "
+                f"{self.workdir} has already trained for {progress.step:,} steps, and "
                 f"train.epochs and train.max_steps now allow {self.last_step:,}. Raise them, or "
                 "choose another work folder."
             )
-        sharding = replicated(self.mesh)
-        state = jax.tree.map(lambda leaf: leaf.update(sharding=sharding), shapes)
-        best = None if self.progress.best_value is None else self.stage.weights(state)
-        arrays = self.checkpoints.restore_arrays({"state": state, "best": best})
-        self.state, self.best = arrays["state"], arrays["best"]
-        logger.info("Resuming from step %d of %d.", self.progress.step, self.last_step)
+        return progress
+
+    def _saved_layouts(self) -> PyTree:
+        has_best = self.progress.best_value is not None
+        return {
+            "state": self.layouts,
+            "best": self.stage.weights(self.layouts) if has_best else None,
+        }
 
     def run(self) -> PyTree:
         started = time.perf_counter()
@@ -146,21 +167,27 @@ class _Loop:
 
     def _train_until(self, signals: list[int]) -> None:
         progress, every = self.progress, self.schedule.checkpoint_every
-        saved_at = time.monotonic()
+        saved_at, stopped = time.monotonic(), False
         with (
-            contextlib.closing(Feed(self.stage, self.seed, self.mesh, progress.step)) as feed,
+            contextlib.closing(Feed(self.stage, self.seed, progress.step)) as feed,
             progress_bar(self.stage.name, "step", self.last_step, progress.step) as bar,
         ):
-            while progress.step < self.last_step and not self._out_of_patience() and not signals:
+            while progress.step < self.last_step and not self._out_of_patience() and not stopped:
                 steps = self._advance(feed)
                 if progress.step % self.stage.steps_per_epoch == 0:
                     self._end_epoch()
+                # Clocks and signals differ between hosts, and what they do next must not.
                 overdue = time.monotonic() - saved_at > _SECONDS_PER_CHECKPOINT
+                votes = hosts.from_every_host(self.steps_per_call, overdue, bool(signals))
+                self.steps_per_call, overdue, stopped = votes.max(axis=0).tolist()
                 if (progress.step % every == 0) if every else overdue:
                     self._save()
                     saved_at = time.monotonic()
                 bar.set_postfix(self.status, refresh=False)
                 bar.update(steps)
+        # One host's signal ends them all.
+        if hosts.from_every_host(bool(signals)).any() and not signals:
+            signals.append(signal.SIGTERM)
 
     def _advance(self, feed: Feed) -> int:
         """Takes about a second's steps, and returns how many."""
@@ -182,6 +209,9 @@ class _Loop:
 
         seconds = time.perf_counter() - started
         if self.steps_per_call:
+            if not self.has_forecast:
+                forecast.announce_time(self.stage, self.last_step - stop, seconds / len(losses))
+                self.has_forecast = True
             progress.timed_steps += len(losses)
             progress.timed_seconds += seconds
         else:
@@ -214,7 +244,8 @@ class _Loop:
         if progress.best_value is None or value > progress.best_value:
             progress.best_step, progress.best_value = progress.step, value
             progress.validations_since_best = 0
-            # The next step donates the state's buffers.
+            # The next step donates the state's buffers. The old copy goes first, to make room.
+            self.best = None
             self.best = jax.tree.map(jnp.copy, weights)
         return {"valid": metrics}
 
@@ -229,10 +260,9 @@ class _Loop:
 
     def _save(self) -> None:
         # A step's loss is taken before its update, so the last update is still unchecked.
-        if not all(
-            np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.stage.weights(self.state))
-        ):
+        if not _all_finite(self.stage.weights(self.state)):
             raise _diverged("weights", self.progress.step)
         if self.progress.step:
             arrays = {"state": self.state, "best": self.best}
-            self.checkpoints.save(self.progress.step, arrays, dataclasses.asdict(self.progress))
+            progress = dataclasses.asdict(self.progress)
+            self.checkpoints.save(self.progress.step, arrays, self._saved_layouts(), progress)

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
+from kgjax.ops import devices
+
 # The sum over its examples of each step's `loss`, and of whatever else is to be logged.
 Totals = Mapping[str, Float[Array, " steps"]]
 
@@ -39,7 +41,7 @@ class Batch(NamedTuple):
     """The input of some consecutive steps of one epoch."""
 
     steps: range
-    # Host arrays. Those with three or more axes are [steps, examples, ...].
+    # Host arrays, the same on every host.
     arrays: PyTree
 
 
@@ -56,12 +58,30 @@ class Stage(Protocol):
     given: Mapping[str, PyTree] = {}
     # A digest of what training reads besides the facts. A rerun must agree with it.
     fingerprint: str = ""
+    # If not 0, the arrays that `shard` marks are tables of so many rows, and some padding.
+    table_rows: int = 0
+    # What to tell a user whose run does not fit.
+    to_shrink_state: str = "Lower model.dim."
+    to_shrink_step: str = "Lower train.batch_size."
 
     def init(self, key: jax.Array, earlier: Mapping[str, PyTree]) -> PyTree:
         """The first state. `earlier` has `given`, and each earlier stage's best weights by name."""
 
     def batch(self, seed: int, step: int) -> Batch:
         """The batch that holds `step`. It is made on another thread while the device works."""
+
+    def shard(self, state: PyTree) -> PyTree:
+        """For each array of the state, the axis that the devices share, or None."""
+        return jax.tree.map(lambda _: None, state)
+
+    def place(self, arrays: PyTree) -> PyTree:
+        """A batch's arrays on the devices."""
+        return devices.put(arrays)
+
+    def lower(self, state: PyTree, arrays: PyTree) -> jax.stages.Lowered | None:
+        """The program that `advance` runs on the devices, if there is one."""
+        advance: Any = type(self).advance
+        return advance.lower(self, state, arrays, 0, 1) if hasattr(advance, "lower") else None
 
     def advance(
         self, state: PyTree, arrays: PyTree, first: int, stop: int
@@ -77,7 +97,7 @@ class Stage(Protocol):
 
     def finish(self, weights: PyTree) -> PyTree:
         """What a saved model needs, given the last stage's best weights."""
-        return weights
+        return jax.device_get(weights)
 
     def rehearse(self, weights: PyTree) -> None:
         """Does a little of the evaluation, so that it cannot fail only after hours of training."""

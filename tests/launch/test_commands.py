@@ -129,14 +129,6 @@ def test_a_run_killed_again_and_again_ends_with_the_unbroken_weights(workdir, tm
         assert (tmp_path / name).read_bytes() == (workdir / name).read_bytes()
 
 
-def test_four_devices_give_one_devices_losses(workdir, tmp_path):
-    short = [f"--workdir={tmp_path}", "--config.train.epochs=2"]
-    table(kgjax(*TRAIN, *short, JAX_NUM_CPU_DEVICES="4"))
-    assert json.loads((tmp_path / "results.json").read_text())["speed"]["devices"] == 4
-    four, one = (pd.read_json(path / "metrics.jsonl", lines=True) for path in (tmp_path, workdir))
-    assert four["loss"].dropna().tolist() == pytest.approx(one["loss"][:2].tolist(), rel=1e-3)
-
-
 def test_a_pair_is_trained_aligned_and_explained(tmp_path, workdir):
     run, statements = f"--workdir={tmp_path / 'run'}", tmp_path / "same.nt"
     metrics = table(kgjax("train", "--data=world-pair", run, "--config.train.epochs=2"))

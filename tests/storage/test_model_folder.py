@@ -50,5 +50,5 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
 
 
 def test_an_address_is_not_taken_for_a_local_folder():
-    with pytest.raises(KgjaxError, match="local folder"):
-        read_model("gs://bucket/run")
+    with pytest.raises(KgjaxError, match="only kind that kgjax reads"):
+        read_model("s3://bucket/run")

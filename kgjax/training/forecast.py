@@ -1,0 +1,67 @@
+"""What a stage will need, found before it is given any of it."""
+
+import datetime
+import logging
+import math
+from pathlib import Path
+
+import jax
+import psutil
+from jaxtyping import PyTree
+
+from kgjax.errors import KgjaxError
+from kgjax.training.stage import Stage
+
+logger = logging.getLogger(__name__)
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def device_bytes() -> int:
+    """The memory of one device. A host's CPU devices share its own."""
+    if limit := (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"):
+        return limit
+    limits = [psutil.virtual_memory().total]
+    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        limits.append(int(text))
+    return min(limits) // jax.local_device_count()
+
+
+def check_memory(stage: Stage, layouts: PyTree, arrays: PyTree) -> int:
+    """The bytes on each device: the state, the best weights' copy, and what a step compiles to."""
+    held, limit = _bytes(layouts) + _bytes(stage.weights(layouts)), device_bytes()
+    needed, advice = held, stage.to_shrink_state
+    if held <= limit and (lowered := stage.lower(layouts, arrays)):
+        usage = lowered.compile().memory_analysis()
+        needed += (usage.temp_size_in_bytes if usage else 0) + 2 * _bytes(arrays)
+        advice = advice if held > needed / 2 else stage.to_shrink_step
+    if needed > limit:
+        raise KgjaxError(
+            f"{stage.name} needs about {_gigabytes(needed)} on each device, which has "
+            f"{_gigabytes(limit)}. {advice}"
+        )
+    logger.info(
+        "%s needs about %s of each device's %s.", stage.name, _gigabytes(needed), _gigabytes(limit)
+    )
+    return needed
+
+
+def announce_time(stage: Stage, steps: int, seconds_per_step: float) -> None:
+    time = datetime.timedelta(seconds=math.ceil(steps * seconds_per_step))
+    logger.info(
+        "%s has up to %s steps to go: about %s, and its validations.",
+        stage.name,
+        f"{steps:,}",
+        time,
+    )
+
+
+def _bytes(arrays: PyTree) -> int:
+    return sum(
+        math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize
+        for x in jax.tree.leaves(arrays)
+    )
+
+
+def _gigabytes(size: int) -> str:
+    return f"{size / 2**30:.2f} GiB"
