@@ -10,7 +10,8 @@ from jaxtyping import Float64, Int8, Int32
 
 from kgjax.data.columns import plain
 from kgjax.data.literals import Kind, bare, parse_literals
-from kgjax.data.tables import Source, Table, quote_row, read_table
+from kgjax.data.readers import warn_of_extras
+from kgjax.data.tables import TEXT, Source, Table, quote_row, read_table
 from kgjax.data.vocabulary import Texts, Vocabulary
 from kgjax.errors import KgjaxError
 
@@ -68,7 +69,7 @@ def no_attributes() -> pd.DataFrame:
 
 def read_attributes(source: Source) -> pd.DataFrame:
     """Rows of entity, attribute and value; or under a header, a column for each attribute."""
-    table = read_table(source, min_columns=3, is_header=_is_header)
+    table = read_table(source, min_columns=2, is_header=_is_header)
     return parse_attributes(_long_rows(table), table)
 
 
@@ -79,12 +80,14 @@ def parse_attributes(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     for column in ("entity", "attribute"):
         for line in rows.index[rows[column].str.strip() == ""][:1]:
             raise KgjaxError(f"{table.place(line)}: the {column} is empty.")
-    places, texts = pd.factorize(rows["text"])
+    places = rows.groupby(["attribute", "text"], sort=False).ngroup().to_numpy()
+    distinct = rows.drop_duplicates(["attribute", "text"])
 
     def place(index: int) -> str:
-        return table.place(rows.index[np.argmax(places == index)])
+        return table.place(distinct.index[index])
 
-    kinds, values = np.array(parse_literals(texts.tolist(), place)).reshape(-1, 2)[places].T
+    literals = parse_literals(distinct["text"].tolist(), place, distinct["attribute"].tolist())
+    kinds, values = np.array(literals).reshape(-1, 2)[places].T
     if (is_text := kinds == Kind.TEXT).any():
         logger.warning(
             "%s: %d of %d values are neither numbers nor dates, and count only where their text "
@@ -101,24 +104,36 @@ def _named_columns(row: Sequence[str]) -> list[int | None]:
 
 def _is_header(row: Sequence[str]) -> bool:
     entity, *others = _named_columns(row)
-    return entity is not None and (
-        None not in others or plain(row[entity]) == "entity" or entity == 0
+    return (
+        None not in others or entity == 0 or (entity is not None and plain(row[entity]) == "entity")
     )
 
 
 def _long_rows(table: Table) -> pd.DataFrame:
-    cells, named = table.cells, _named_columns(table.header or [])
-    if None not in named:
-        return cells[named].set_axis(COLUMNS[:3], axis=1)
-    if table.header and named[0] is not None and named[1:] == [None, None]:
+    cells, (entity, *named) = table.cells, _named_columns(table.header or [])
+    filled = [column for column in cells if (cells[column] != "").any()]
+    if table.header and entity is not None and None in named:
         wide = cells[[column for column, name in enumerate(table.header) if name]]
-        rows = wide.melt([named[0]], ignore_index=False).set_axis(COLUMNS[:3], axis=1)
+        rows = wide.melt([entity], ignore_index=False).set_axis(COLUMNS[:3], axis=1)
         return rows.assign(attribute=np.array(table.header)[rows["attribute"].to_numpy(int)])
-    filled = cells.loc[:, (cells != "").any().astype(bool)] if len(cells.columns) > 3 else cells
-    if len(cells) and (table.header or len(filled.columns) != 3):
+    others = [column for column in filled if column not in (entity, *named)]
+    if table.header and None not in named and (entity is not None or len(others) == 1):
+        columns = [others.pop() if entity is None else entity, *named]
+        warn_of_extras(table, cells[others])
+        return cells[columns].set_axis(COLUMNS[:3], axis=1)
+    if cells.empty:
+        return pd.DataFrame(columns=COLUMNS[:3], dtype=TEXT)
+    if table.header or len(filled) != 3 or _holds_values(cells[filled[1]]):
         raise KgjaxError(
             f"{table.place(cells.index[0])}: expected the columns entity, attribute and value, or "
             "a header with `entity` and the attributes' names. A decimal comma needs quotes in a "
             "file separated by commas."
         )
-    return filled.reindex(columns=filled.columns[:3]).set_axis(COLUMNS[:3], axis=1)
+    return cells[filled].set_axis(COLUMNS[:3], axis=1)
+
+
+def _holds_values(column: pd.Series) -> bool:
+    """Whether it looks like one attribute's values under a header, and not like attributes."""
+    is_numeric = column.str.fullmatch(r"[\d\s.,/:+-]+")
+    numbers_under_a_name = not is_numeric.iloc[0] and is_numeric.mean() >= 0.5
+    return bool(numbers_under_a_name or column.nunique() > max(20, 0.9 * len(column)))

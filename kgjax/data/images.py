@@ -1,6 +1,8 @@
 """Where a graph's pictures, or their features, are to be found."""
 
 import dataclasses
+import logging
+import mimetypes
 import urllib.parse
 import zipfile
 from pathlib import Path
@@ -11,6 +13,8 @@ import pandas as pd
 from kgjax.data.entity_files import read_columns
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
 
 _INDEX_HEADERS = ("image", "key", "file", "filename", "path")
 
@@ -44,6 +48,8 @@ def find_images(folder: Path, index: Path | None) -> tuple[np.ndarray, np.ndarra
     if len(sources) > 1:
         raise KgjaxError(f"{folder} has both {sources[0].name} and {sources[1].name}. Keep one.")
     if not sources:
+        if index:
+            logger.warning("%s has an image_index but no pictures or features.", folder)
         return None
     source, keys = sources[0], None
     if index:
@@ -53,25 +59,42 @@ def find_images(folder: Path, index: Path | None) -> tuple[np.ndarray, np.ndarra
         return _files(source, keys)
     try:
         return _archive(source) if source.suffix.lower() == ".npz" else _hdf5(source, keys)
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
         raise KgjaxError(f"Cannot read {source}: {error}") from None
 
 
 def own_images(labels: np.ndarray, content: np.ndarray, entities: Vocabulary) -> Images:
     """The first picture of each label that the graph has."""
-    ids, firsts = np.unique(entities.ids(labels), return_index=True)
+    found = entities.ids(labels)
+    if content.dtype == object:
+        found = np.where(found < 0, entities.ids(map(urllib.parse.unquote, labels)), found)
+    if 0 < (found < 0).sum() < len(found):
+        logger.warning(
+            "%d pictures belong to no entity, such as %r.",
+            (found < 0).sum(),
+            labels[found.argmin()],
+        )
+    ids, firsts = np.unique(found, return_index=True)
     return Images(ids[ids >= 0], content[firsts[ids >= 0]])
 
 
-def _files(folder: Path, keys: pd.Series | None) -> tuple[np.ndarray, np.ndarray]:
-    paths = [path for path in sorted(folder.rglob("[!.]*")) if path.is_file()]
+def _files(folder: Path, keys: pd.Series | None) -> tuple[np.ndarray, np.ndarray] | None:
+    paths = [
+        path for path in sorted(folder.rglob("[!.]*")) if path.is_file() and _may_be_picture(path)
+    ]
+    if not paths:
+        return None
     if keys is None:
         stems = (path.relative_to(folder).with_suffix("").as_posix() for path in paths)
-        return np.array(list(map(urllib.parse.unquote, stems)), object), np.array(paths, object)
+        return np.array(list(stems), object), np.array(paths, object)
     # An index can name only what is in the folder. The others are reported as unreadable.
     found = {path.stem: path for path in paths}
     found |= {path.relative_to(folder).as_posix(): path for path in paths}
     return keys.index.to_numpy(), np.array([found.get(key, folder) for key in keys], object)
+
+
+def _may_be_picture(path: Path) -> bool:
+    return (mimetypes.guess_type(path.name)[0] or "image/").startswith("image/")
 
 
 def _archive(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +102,12 @@ def _archive(path: Path) -> tuple[np.ndarray, np.ndarray]:
         kinds = [name for name in ("images", "features") if name in archive]
         if "labels" not in archive or len(kinds) != 1:
             raise ValueError("it needs `labels`, and either `images` or `features`.")
-        labels, content = archive["labels"].astype(str).astype(object), archive[kinds[0]]
+        try:
+            labels, content = archive["labels"].astype(str).astype(object), archive[kinds[0]]
+        except ValueError:
+            raise ValueError(
+                "it holds pickled objects. Save np.array(labels, dtype=str)."
+            ) from None
     if len(content) != len(labels):
         raise ValueError(f"it has {len(labels)} labels for {len(content)} {kinds[0]}.")
     if content.ndim == 2:
@@ -96,5 +124,7 @@ def _hdf5(path: Path, keys: pd.Series | None) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("it needs an image_index file beside it, of entities and their keys.")
     with h5py.File(path, "r") as file:
         keys = keys[keys.isin(list(file))]
+        if keys.empty:
+            raise ValueError("it has none of the keys that image_index lists.")
         features = np.stack([np.ravel(file[key]) for key in keys], dtype=np.float32)
     return keys.index.to_numpy(), features

@@ -1,6 +1,7 @@
 """Attribute values as people write them: numbers, dates and text."""
 
 import calendar
+import collections
 import enum
 import math
 import re
@@ -28,8 +29,9 @@ class Literal(NamedTuple):
 DAYS_PER_YEAR = 12 * 31
 
 _TYPED = re.compile(r'"(.*)"(?:\^\^\S+|@[\w-]+)?')
-_TIME = r"(?:[T ]\d\d?:\d\d(?::[\d.]+)?(?: ?[AaPp][Mm])?)?(?:Z|[+-]\d\d:\d\d)?"
-_YEAR_FIRST = re.compile(rf"(-\d{{1,4}}|\d{{3,4}})([-/.])(\d\d?|##)\2(\d\d?|##){_TIME}")
+_TIME = r"(?:,?[T ]\d\d?:\d\d(?::[\d.]+)?(?: ?[AaPp][Mm])?(?: ?[+-]\d{4})?)?"
+_TIME += r"(?: ?(?:Z|UTC|GMT|[+-]\d\d:\d\d))?"
+_YEAR_FIRST = re.compile(rf"(-\d{{1,4}}|\+?\d{{3,4}})([-/.])(\d\d?|##)\2(\d\d?|##){_TIME}")
 _YEAR_MONTH = re.compile(r"(\d{4})[-/](\d\d?)")
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
@@ -48,6 +50,8 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
+# A longer whole number is a code, whose last digits float64 would lose.
+_CODE = re.compile(r"\d{16,}")
 _NO_VALUE = Literal(Kind.TEXT, math.nan)
 
 
@@ -71,24 +75,38 @@ def date(year: int, month: int = 0, day: int = 0) -> Literal:
     return Literal(Kind.DAY if day else Kind.MONTH, year + days / DAYS_PER_YEAR)
 
 
-def parse_literals(texts: Sequence[str], place: Callable[[int], str]) -> list[Literal]:
-    """Reads a file's distinct values. Together they show its decimal mark and its date order.
+def parse_literals(
+    texts: Sequence[str], place: Callable[[int], str], attributes: Sequence[object] | None = None
+) -> list[Literal]:
+    """Reads a file's values. An attribute's values together show its decimal mark and date order.
+
+    Where they do not, the rest of the file may.
 
     >>> [value for _, value in parse_literals(["1,5", "2,250", "13/7/1990", "1/7/1990"], str)]
     [1.5, 2.25, 1990.532258064516, 1990.5]
     """
-    readings = [_readings(text) for text in texts]
-    habits = {way for ways in readings if len(ways) == 1 for way in ways} - {"century"}
-    literals = []
-    for index, ways in enumerate(readings):
-        usual = {literal for way, literal in ways.items() if way in habits}
-        if not usual and "." in ways and "," not in texts[index]:
-            usual = {ways["."]}
-        choices = set(ways.values()) if len(set(ways.values())) < 2 else usual
-        if ways and (len(choices) != 1 or ways.get("century") in choices):
+    readings, owners = list(map(_readings, texts)), attributes or [None] * len(texts)
+    habits: dict[object, set[str]] = collections.defaultdict(set)
+    for owner, ways in zip(owners, readings, strict=True):
+        if len(ways) < 2 and "century" not in ways:
+            habits[owner].update(ways or ["text"])
+    of_file = set().union(*habits.values())
+
+    def settle(index: int) -> Literal:
+        ways, own = readings[index], habits[owners[index]]
+        if "century" in ways and "text" in own and "year first" not in own:
+            return _NO_VALUE
+        if len(set(ways.values())) < 2 and "century" not in ways:
+            return next(iter(ways.values()), _NO_VALUE)
+        likely = own & set(ways) or of_file & set(ways)
+        if "." in texts[index] and "," in ways and not own & set(ways):
+            # Another attribute's commas are too little reason to multiply this one by 1,000.
+            likely = set() if likely == {","} else {"."}
+        if len(likely) != 1:
             raise KgjaxError(f"{place(index)}: {texts[index]!r} {_doubt(ways)}")
-        literals.append(choices.pop() if ways else _NO_VALUE)
-    return literals
+        return ways[likely.pop()]
+
+    return list(map(settle, range(len(texts))))
 
 
 def _doubt(ways: Iterable[str]) -> str:
@@ -107,7 +125,7 @@ def _readings(text: str) -> dict[str, Literal]:
         for mark, other in (".,", ",.")
         if _NUMBERS[mark].fullmatch(digits)
     }
-    if numbers and not _YEAR_FIRST.fullmatch(text):
+    if numbers and not _YEAR_FIRST.fullmatch(text) and not _CODE.fullmatch(text):
         return {mark: Literal(Kind.NUMBER, x) for mark, x in numbers.items() if math.isfinite(x)}
     return {way: one for way, one in _dates(text).items() if one.kind != Kind.TEXT}
 
@@ -127,7 +145,9 @@ def _dates(text: str) -> dict[str, Literal]:
             return short | ({"year first": date(first, second, year)} if match[2] == "-" else {})
         day_first = {"day first": date(year, second, first)}
         return day_first | ({} if match[2] == "." else {"month first": date(year, first, second)})
-    if (match := _WORDED.fullmatch(text.lower())) and match[2] in _MONTH_NUMBERS:
+    if (match := _WORDED.fullmatch(re.sub(f"{_TIME}$", "", text).lower())) and match[
+        2
+    ] in _MONTH_NUMBERS:
         day = int(match[1] or match[3] or 0)
         if len(match[4]) == 4 or day:
             way = "" if len(match[4]) == 4 else "century"

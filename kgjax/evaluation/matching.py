@@ -107,7 +107,7 @@ def calibrated_matching(pair: GraphPair, pairs: Links, logits: PerPair) -> Match
         if is_new.any():
             logger.warning(
                 "Too few validation links were found to calibrate on, so the probabilities are "
-                "rough. Give more links."
+                "rough. Raise data.seed_fraction or data.valid_fraction, or give more links."
             )
         return Matching(found[is_new], 1 / (1 + np.exp(-features[is_new, 0])))
 

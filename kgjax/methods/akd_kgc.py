@@ -78,13 +78,19 @@ def _adopt_teacher(config: ConfigDict, graph: KnowledgeGraph) -> PyTree:
         raise KgjaxError(f"teacher.path needs an nbfnet or akd_kgc model, and {path} is {method}.")
     if not np.array_equal(taught.relations.labels, graph.relations.labels):
         raise KgjaxError(f"The teacher in {path} was trained on other relations than the data has.")
-    seen = taught.renumber(taught.train, graph)
-    is_seen = AnswerIndex(seen[(seen >= 0).all(axis=1)], Slot.TAIL).contains
-    held_out = np.concatenate([graph.valid, graph.test])
-    if leaks := (is_seen(held_out) & ~AnswerIndex(graph.train, Slot.TAIL).contains(held_out)).sum():
+    if leaks := sum(_leaks(taught, own) for own in (graph, graph.inductive) if own):
         raise KgjaxError(
             f"The teacher in {path} was trained on {leaks:,} of the facts that this run holds out. "
             "Use the same data and split for both."
         )
     config.model.update({key: saved.config["model"][key] for key in _ARCHITECTURE})
     return saved.weights["teacher"] if method == "akd_kgc" else saved.weights
+
+
+def _leaks(taught: KnowledgeGraph, graph: KnowledgeGraph) -> int:
+    seen, held_out = taught.renumber(taught.train, graph), np.concatenate([graph.valid, graph.test])
+    was_taught, is_shown = (
+        AnswerIndex(facts, Slot.TAIL).contains(held_out)
+        for facts in (seen[(seen >= 0).all(axis=1)], graph.train)
+    )
+    return int((was_taught & ~is_shown).sum())

@@ -27,10 +27,12 @@ class View(NamedTuple):
     counts: bool
     # Whether it is telling enough to put candidates forward.
     proposes: bool = True
+    # From 0 to 1: how much better than chance it tells the training links.
+    trust: float = 1.0
 
     @property
     def prior(self) -> list[float]:
-        return [4.0, 0.5] if self.counts else [8.0 if self.proposes else 2.0]
+        return [4.0, 0.5] if self.counts else [8.0 * self.trust if self.proposes else 2.0]
 
 
 class Channels:
@@ -48,7 +50,10 @@ class Channels:
         self.pair, self._has_neighbours = pair, neighbours
         self._values = shared.value_mentions(pair) if values else None
         self._profiles = [_main_directions(shared.profile(s)) for s in pair.sides if profiles]
-        self._fixed = [View(name, both[0], both[1], counts=False) for name, both in vectors.items()]
+        self._fixed = [
+            View(name, both[0], both[1], counts=False, trust=_trust(both, pair.train))
+            for name, both in vectors.items()
+        ]
         if self._values:
             self._fixed.append(View("values", *shared.untyped(*self._values), counts=True))
 
@@ -114,7 +119,7 @@ class Channels:
 def evidence_of(views: list[View], pairs: Links) -> Evidence:
     """For each view the cosine, and if it counts things, also the log of how much is shared."""
     columns = []
-    for _, left, right, counts, _ in views:
+    for _, left, right, counts, *_ in views:
         dots = pair_dots(left, right, pairs)
         if counts:
             lengths = [
@@ -136,6 +141,17 @@ def contributions(views: list[View], pair: Links, weights: Weights) -> dict[str,
     terms: Float[np.ndarray, " features"] = evidence_of(views, pair)[0] * weights[:-1]
     channels = np.array([view.channel for view in views for _ in view.prior])
     return {str(name): float(terms[channels == name].sum()) for name in dict.fromkeys(channels)}
+
+
+def _trust(both: Sequence[Features], links: Links) -> float:
+    """Opaque ids are spelled alike only by chance, which few validation links could not show."""
+    others = np.column_stack(
+        [links[:, 0], np.random.default_rng(0).permutation(np.roll(links[:, 1], 1))]
+    )
+    own, chance = (pair_dots(both[0], both[1], pairs) for pairs in (links, others))
+    wins = np.sign(own - chance)[(own != 0) | (chance != 0)]
+    # With hardly any links, a channel keeps the benefit of the doubt.
+    return max(0.0, float(wins.sum() + 2) / (len(wins) + 2))
 
 
 def _main_directions(profiles: sparse.csr_array) -> Float[np.ndarray, "entities width"]:

@@ -18,8 +18,8 @@ from kgjax.ops.answers import expand_spans
 
 Ids = Int[np.ndarray, " mentions"]
 
-_DIGITS = (2, 3, 4, 7)
-_YEAR, _MONTH, _DAY, _TEXT = range(len(_DIGITS), len(_DIGITS) + 4)
+_DIGITS = (2, 3, 4)
+_EXACT, _YEAR, _MONTH, _DAY, _TEXT = range(len(_DIGITS), len(_DIGITS) + 5)
 _PRECISIONS = _TEXT + 1
 _LATEST_YEAR = 3000
 # As if each type had been seen this many more times, without a partner.
@@ -139,6 +139,7 @@ def _tokens(side: Side) -> pd.DataFrame:
     # A whole number may be a year that the other graph writes as a date.
     is_year = is_date | (is_number & (values % 1 == 0) & (np.abs(values) <= _LATEST_YEAR))
     tokens = [(is_number, _rounded(values, digits)) for digits in _DIGITS] + [
+        (is_number, values + 0.0),
         (is_year, days // DAYS_PER_YEAR),
         (is_date & (kinds >= Kind.MONTH), days // 31),
         (kinds == Kind.DAY, days),

@@ -78,3 +78,27 @@ def test_a_files_other_values_settle_its_separators():
 def test_what_is_ambiguous_is_refused(texts, cause):
     with pytest.raises(KgjaxError, match=cause):
         parse(*texts)
+
+
+def test_each_attribute_has_its_own_habits():
+    def values(**columns):
+        rows = [(name, text) for name, texts in columns.items() for text in texts]
+        return parse_literals([text for _, text in rows], str, [name for name, _ in rows])
+
+    assert values(floors=["1,2"], latitude=["48.1", "48.137"])[-1].value == 48.137
+    assert values(sort_code=["40-47-84", "10-20-30"])[-1].kind == Kind.TEXT
+    with pytest.raises(KgjaxError, match="137' could have a decimal mark"):
+        values(floors=["1,2"], latitude=["48.137"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1982-05-03T12:00:00+0200",
+        "1982-05-03 12:00 UTC",
+        "3 May 1982 12:00",
+        "+1982-05-03T00:00:00Z",
+    ],
+)
+def test_a_time_is_ignored(text):
+    assert parse(text) == [date(1982, 5, 3)]

@@ -144,3 +144,31 @@ def test_world_pair_is_two_languages():
     found = dict(links(load_data("world-pair")))
     assert found["Germany"] == "Allemagne"
     assert len(found) > 900
+
+
+@pytest.mark.parametrize(
+    "header", ["entity,population", "item,property,value", "id,population,key"]
+)
+def test_short_and_unusual_headers(write, header):
+    row = {"entity,population": "a,7", "item,property,value": "a,population,7"}.get(header, "a,7,")
+    rows = read_attributes(write(f"{header}\n{row}\n"))
+    assert rows[["entity", "attribute", "value"]].to_numpy().tolist() == [["a", "population", 7]]
+
+
+def test_a_wide_table_with_an_unknown_header_is_refused(write):
+    with pytest.raises(KgjaxError, match="a header with `entity`"):
+        read_attributes(write("country,population,area\nFrance,67,551\nPeru,33,1285\n"))
+
+
+def test_a_folder_of_pictures(folder, write):
+    write("Caf%C3%A9 r /m/1\nb r a\n", "left/triples.txt")
+    (folder / "right/images").mkdir()
+    for name in ("Caf%C3%A9.png", "%2Fm%2F1.jpg", "a.json", "a.png"):
+        write("", f"left/images/{name}")
+    pair = load_data(folder)
+    assert [path.name for path in pair.left.images.content] == [
+        "%2Fm%2F1.jpg",
+        "Caf%C3%A9.png",
+        "a.png",
+    ]
+    assert pair.right.images is None

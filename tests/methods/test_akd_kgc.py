@@ -170,6 +170,12 @@ def test_a_teacher_that_saw_the_test_facts_is_refused(run, train, graph, tmp_pat
     swapped = dataclasses.replace(graph, train=graph.train[5:], test=graph.train[:5])
     with pytest.raises(KgjaxError, match="trained on 5 of the facts that this run holds out"):
         train(tmp_path, {"teacher.path": str(run.workdir)}, swapped)
+    with pytest.raises(KgjaxError, match="trained on 5 of the facts"):
+        train(
+            tmp_path,
+            {"teacher.path": str(run.workdir)},
+            dataclasses.replace(graph, inductive=swapped),
+        )
 
 
 @pytest.mark.parametrize(

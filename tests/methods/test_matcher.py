@@ -6,6 +6,7 @@ import pytest
 
 import kgjax
 from kgjax import KgjaxError
+from kgjax.data import KnowledgeGraph, Side, Vocabulary
 from kgjax.data.attributes import Attributes, read_attributes
 from kgjax.ops.shared_features import untyped, value_mentions
 from kgjax.reports.same_as import same_as_lines
@@ -106,3 +107,16 @@ def test_a_label_cannot_break_out_of_its_iri():
         "<http://a.org/%22x%22%3E%20%3Cy> <http://www.w3.org/2002/07/owl#sameAs> "
         "<http://b.org/50%25%20%C3%A9> .\n"
     ]
+
+
+def test_long_codes_match_exactly_and_chance_spellings_are_not_trusted(twins, tmp_path):
+    def side(side, labels):
+        entities = Vocabulary(labels.astype(str))
+        codes = 9780140440000 + 37 * np.arange(len(labels))
+        rows = read_attributes(pd.DataFrame({"entity": entities.labels, "isbn": codes}))
+        return Side(KnowledgeGraph(entities, Vocabulary([])), Attributes.of(rows, entities))
+
+    pair, ids = twins(100), 1000 + np.arange(100)
+    left, right = side(pair.left, ids), side(pair.right, np.random.default_rng(0).permutation(ids))
+    pair = dataclasses.replace(pair, left=left, right=right, valid=[])
+    assert kgjax.train(None, pair, workdir=tmp_path).results["test"]["hits@1"] == 1

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# usage: sbatch launch/jobs/slurm.sh --config=nbfnet:fb15k237 --workdir=/shared/runs/a
+# The work folder must be on a disk that all nodes share, or in a bucket.
+#SBATCH --job-name=kgjax
+#SBATCH --nodes=2
+# JAX gives each Slurm task one GPU, so these two must agree.
+#SBATCH --ntasks-per-node=4
+#SBATCH --gpus-per-node=4
+#SBATCH --cpus-per-task=8
+#SBATCH --time=12:00:00
+#SBATCH --signal=TERM@180
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+srun kgjax train --distributed "$@"
+status=$?
+
+# 143 means that the run saved after SIGTERM, and the same command resumes it.
+if [[ $status -eq 143 ]]; then
+  scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"
