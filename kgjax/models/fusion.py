@@ -16,6 +16,7 @@ Tokens = Float[Array, "entities tokens width"]
 
 # Cross-attention cuts a vector into at most this many tokens.
 _PIECES = 4
+_TEXTS = ("relations", "attributes")
 _SMALL = nn.initializers.normal(1e-3)
 # The bottom level, which keeps each modality's own geometry, starts with nearly all the weight.
 _FIRST_TOP_LOGITS = (3.0, 0.0)
@@ -68,7 +69,7 @@ class Fusion(nn.Module):
                 )
             )
         ]
-        if self.cross_attention:
+        if self.cross_attention and any(name in modalities for name in _TEXTS):
             dual = self._dual(modalities, dim)
             levels.append(unit(nn.Dense(bottom.shape[1], name="widen")(dual)))
         first = nn.initializers.constant(jnp.array(_FIRST_TOP_LOGITS))
@@ -85,12 +86,11 @@ class Fusion(nn.Module):
             )
             return _attention(asking, asked, asked).reshape(queries.shape)
 
-        absent = jnp.zeros_like(next(iter(modalities.values())))
-        relation, attribute, image = (
-            modalities.get(name, absent) * dim**0.5
-            for name in ("relations", "attributes", "images")
-        )
-        text = nn.LayerNorm(name="text_norm")(relation + cross(relation, attribute))
+        # Constant zeros cannot stand for an absent modality here: XLA's CPU back end reads
+        # uninitialised memory when it multiplies batches of them.
+        first, *others = (modalities[name] * dim**0.5 for name in _TEXTS if name in modalities)
+        text = nn.LayerNorm(name="text_norm")(first + cross(first, *others) if others else first)
+        image = modalities.get("images", jnp.zeros_like(first)) * dim**0.5
         stand_in = self.param("stand_in", nn.initializers.normal(1.0), (dim,))
         query = nn.Dense(dim, name="image")(
             jnp.where(image.any(axis=1, keepdims=True), image, stand_in)
