@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> None:
         for run in runs
     ]
     columns = ["preset", "mrr", "mr", "hits@1", "hits@10", "accuracy", "best_epoch", "epochs"]
-    print(pd.DataFrame(rows)[[*columns, "seconds"]].round(3).to_string(index=False))
+    print(pd.DataFrame(rows).reindex(columns=[*columns, "seconds"]).round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ Settings = dict[str, Any]
 _EVERY_METHOD: Settings = {
     "seed": 0,
     "data.name": "",
+    "data.columns": "",
     "data.split_seed": 0,
     "data.valid_fraction": 0.1,
     "train.max_steps": 0,
@@ -19,7 +20,15 @@ _EVERY_METHOD: Settings = {
     "eval.metric": "mrr",
     "eval.max_queries": 0,
 }
-_ONE_GRAPH: Settings = {"data.test_fraction": 0.1, "train.decay": 1.0, "eval.fit_triples": 0}
+_ONE_GRAPH: Settings = {
+    "data.test_fraction": 0.1,
+    "data.split_by": "random",
+    "data.split_relations": "",
+    "data.date_column": "",
+    "train.final_fit": False,
+    "train.decay": 1.0,
+    "eval.fit_triples": 0,
+}
 
 
 def build_config(

@@ -1,4 +1,4 @@
-"""kgjax completes knowledge graphs."""
+"""kgjax completes knowledge graphs and aligns them."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -9,11 +9,31 @@ if TYPE_CHECKING:
     from kgjax.api import load_model, train
     from kgjax.config import load_config
     from kgjax.data import load_data
+    from kgjax.data.inspection import inspect
+    from kgjax.inference.export import export
+    from kgjax.sweeping import sweep
 
-__all__ = ["KgjaxError", "load_config", "load_data", "load_model", "train"]
+__all__ = [
+    "KgjaxError",
+    "export",
+    "inspect",
+    "load_config",
+    "load_data",
+    "load_model",
+    "sweep",
+    "train",
+]
 
 # Imported on first use, so that `kgjax --help` does not wait for JAX.
-_HOMES = {"load_config": "config", "load_data": "data", "load_model": "api", "train": "api"}
+_HOMES = {
+    "export": "inference.export",
+    "inspect": "data.inspection",
+    "sweep": "sweeping",
+    "load_config": "config",
+    "load_data": "data",
+    "load_model": "api",
+    "train": "api",
+}
 _PARTS = ("data", "evaluation", "models", "objectives", "ops")
 
 

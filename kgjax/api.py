@@ -1,4 +1,4 @@
-"""The three functions that most programs need."""
+"""Training a model, and opening one."""
 
 import os
 from collections.abc import Mapping
@@ -41,6 +41,16 @@ def train(
     from kgjax.storage.workdir import Workdir
 
     data = local(data)
+    settings, folder = config_for(config, data, overrides), Workdir(workdir)
+    return train_and_evaluate(settings, load_for(settings, data), folder)
+
+
+def config_for(
+    config: str | os.PathLike | ConfigDict | None,
+    data: Data | None,
+    overrides: Mapping[str, Any] | None,
+) -> ConfigDict:
+    """The config that `train` would use."""
     if config is None and data is not None and names_a_pair(data):
         config = DEFAULT_PAIR_CONFIG
     settings = load_config(config, overrides)
@@ -49,13 +59,17 @@ def train(
     is_loaded = isinstance(data, KnowledgeGraph | GraphPair)
     if is_loaded and any(key.startswith("data.") for key in overrides or ()):
         raise KgjaxError("This data is already split. Give the data.* settings to load_data.")
-    folder = Workdir(workdir)
+    return settings
+
+
+def load_for(settings: ConfigDict, data: Data | None) -> KnowledgeGraph | GraphPair:
+    """The data that `train` would use."""
     loaded = load_data(settings.data.name if data is None else data, **split_options(settings))
     if isinstance(loaded, GraphPair) and not is_for_pairs(settings):
         raise KgjaxError(f"{settings.method} completes one graph. A pair needs matcher or ermf.")
     if isinstance(loaded, KnowledgeGraph) and is_for_pairs(settings):
         raise KgjaxError(f"{settings.method} aligns a pair: a folder of left/, right/ and links.")
-    return train_and_evaluate(settings, loaded, folder)
+    return loaded
 
 
 def load_model(path: str | os.PathLike, data: Data | None = None) -> Any:

@@ -5,6 +5,7 @@ import difflib
 import importlib
 import importlib.resources
 import inspect
+import json
 import math
 import numbers
 import os
@@ -81,7 +82,7 @@ _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 def load_config(
     source: str | os.PathLike | ConfigDict | None = None, overrides: Mapping[str, Any] | None = None
 ) -> ConfigDict:
-    """A checked copy of a config: `NAME[:PRESET]`, `FILE.py[:PRESET]` or a ConfigDict.
+    """A checked copy of a config: `NAME[:PRESET]`, `FILE.py[:PRESET]`, JSON or a ConfigDict.
 
     >>> load_config("transe_mtp:wn18", {"train.epochs": 5}).train.epochs
     5
@@ -153,6 +154,8 @@ def without_paths(config: ConfigDict, data_name: str) -> dict[str, Any]:
 
 
 def _read(source: str) -> ConfigDict:
+    if source.endswith(".json"):
+        return _read_json(Path(source).expanduser())
     stem, is_file, rest = source.rpartition(".py")
     if not is_file:
         name, _, preset = source.partition(":")
@@ -167,6 +170,17 @@ def _read(source: str) -> ConfigDict:
     if preset and not inspect.signature(get_config).parameters:
         raise KgjaxError(f"The get_config() in {path} takes no preset.")
     return get_config(preset) if preset else get_config()
+
+
+def _read_json(path: Path) -> ConfigDict:
+    """A sweep's best_config.json, or a run's config.json."""
+    try:
+        record = json.loads(path.read_bytes())
+        values = flatten_dict(record.get("config", record), sep=".")
+        method = values.pop("method")
+    except (OSError, ValueError, KeyError, AttributeError):
+        raise KgjaxError(f"{path} is missing, or is not a config that kgjax wrote.") from None
+    return load_config(method, values)
 
 
 def _convert(key: str, value: Any, kind: type) -> Any:

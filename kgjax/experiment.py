@@ -1,7 +1,9 @@
 """One whole run: train, save the best model, and measure it."""
 
 import dataclasses
+import html
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +13,16 @@ from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from kgjax.compile_cache import enable_compile_cache
-from kgjax.config import without_paths
+from kgjax.config import load_config, without_paths
 from kgjax.data import GraphPair, KnowledgeGraph
+from kgjax.data.keys import is_repeat, triple_keys
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.inference import open_model
 from kgjax.methods import find_method, find_pair_method
 from kgjax.ops import hosts
+from kgjax.reports.page import render
 from kgjax.storage.files import write_json
 from kgjax.storage.model_folder import SavedModel, write_model, write_tables
 from kgjax.storage.workdir import Workdir
@@ -36,6 +40,13 @@ class Run:
     config: ConfigDict = dataclasses.field(repr=False)
     results: dict[str, Any] = dataclasses.field(repr=False)
     model: Any
+    # What report.html holds.
+    report: str = dataclasses.field(repr=False)
+
+    def _repr_html_(self) -> str:
+        """The report, inline in a notebook."""
+        style = "width: 100%; height: 640px; border: 0"
+        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.report)}"></iframe>'
 
 
 class _Plan(NamedTuple):
@@ -53,6 +64,7 @@ def train_and_evaluate(
         _plan_pair(config, data) if isinstance(data, GraphPair) else _plan_graph(config, data)
     )
     settings, last_stage = without_paths(config, data.name), plan[-1][0]
+    fits_all = config.train.get("final_fit") and bool(len(data.valid) + len(data.test))
     with workdir.claim(settings, data.fingerprint() + last_stage.fingerprint):
         logger.info("Training %s on %r with %s.", config.method, data, _devices())
         weights, progress = train_stages(plan, workdir, config.seed)
@@ -60,10 +72,7 @@ def train_and_evaluate(
         saved = SavedModel(settings, weights, data, *fit(weights))
         if hosts.is_lead():
             workdir.results.unlink(missing_ok=True)
-            write_model(workdir.model, saved)
-        workdir.share()
-        write_tables(workdir.model, saved)
-        workdir.share()
+        _save(saved, workdir.subfolder("held_out") if fits_all else workdir)
 
         model = open_model(saved)
         results = _training_record(last_stage, progress)
@@ -72,7 +81,48 @@ def train_and_evaluate(
                 results[key] = results.get(key, {}) | entries
         if hosts.is_lead():
             write_json(workdir.results, results)
-    return Run(str(workdir) if workdir.is_mirrored else workdir.path, config, results, model)
+        # Every host takes part, since the examples run the model.
+        report = render(model, results, workdir.logged_lines())
+        if hosts.is_lead():
+            workdir.report.write_text(report, "utf-8")
+        if fits_all:
+            saved = _fit_all(config, saved, results["training"]["best_epoch"], workdir)
+            model = open_model(_save(saved, workdir))
+    return Run(
+        str(workdir) if workdir.is_mirrored else workdir.path, config, results, model, report
+    )
+
+
+def _save(saved: SavedModel, workdir: Workdir) -> SavedModel:
+    if hosts.is_lead():
+        workdir.path.mkdir(exist_ok=True)
+        write_model(workdir.model, saved)
+    workdir.share()
+    write_tables(workdir.model, saved)
+    workdir.share()
+    return saved
+
+
+def _fit_all(
+    config: ConfigDict, measured: SavedModel, epochs: float, workdir: Workdir
+) -> SavedModel:
+    """Trains anew on every fact, for as long as was best. Thresholds and calibration carry over."""
+    graph = measured.graph
+    assert isinstance(graph, KnowledgeGraph)
+    facts = graph.known[
+        ~is_repeat(triple_keys(graph.known, graph.num_entities, graph.num_relations))
+    ]
+    whole = KnowledgeGraph(
+        graph.entities, graph.relations, facts, entity_types=graph.entity_types, name=graph.name
+    )
+    config = load_config(config, {"train.epochs": max(1, math.ceil(epochs))})
+    logger.info("Fitting all %d facts for %d epochs.", len(facts), config.train.epochs)
+    stages = _plan_graph(config, whole).stages
+    # A longer first run may find another best epoch, which is another fit.
+    weights = train_stages(
+        stages, workdir.subfolder(f"final_fit_{config.train.epochs}"), config.seed
+    )[0]
+    return dataclasses.replace(measured, weights=stages[-1][0].finish(weights), graph=whole)
 
 
 def _plan_graph(config: ConfigDict, graph: KnowledgeGraph) -> _Plan:

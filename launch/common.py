@@ -12,7 +12,7 @@ from absl import logging as absl_logging
 
 from kgjax.errors import KgjaxError
 
-OUTPUT = flags.DEFINE_string("output", None, "A .tsv or .csv file for the table.")
+OUTPUT = flags.DEFINE_string("output", None, "A .tsv, .csv or .parquet file for the table.")
 QUIET = flags.DEFINE_bool("quiet", False, "Show only errors on standard error.")
 
 USER_ERROR = 2
@@ -29,7 +29,7 @@ def run(main: Callable[[], None]) -> NoReturn:
             by_module = flags.FLAGS.flags_by_module_dict()
             print(module.__doc__)
             for flag in (flag for owner in owners for flag in by_module[owner]):
-                print(f"  --{flag.name:<10} {flag.help}")
+                print(f"  --{flag.name:<16} {flag.help}")
             sys.exit(0)
         try:
             if "config" in flags.FLAGS:
@@ -64,10 +64,23 @@ def run(main: Callable[[], None]) -> NoReturn:
     app.run(guarded, flags_parser=parse)
 
 
+def data_flag(*, required: bool = False) -> flags.FlagHolder:
+    """Defines --data, and --columns with it."""
+    flags.DEFINE_string("columns", None, "The head, relation and tail columns, by name or number.")
+    return flags.DEFINE_string(
+        "data", None, "A data set's name, a file of triples or a folder.", required=required
+    )
+
+
+def base_rate_flag() -> flags.FlagHolder:
+    return flags.DEFINE_float("base_rate", 0.5, "The share of such triples that are true (0.5).")
+
+
 def config_overrides() -> dict[str, str]:
-    """The values given as --config.KEY=VALUE."""
+    """The values given as --config.KEY=VALUE, and --columns."""
     names = (name for name in flags.FLAGS if name.startswith(_OVERRIDE))
-    return {name.removeprefix(_OVERRIDE): str(flags.FLAGS[name].value) for name in names}
+    columns = {"data.columns": flags.FLAGS.columns} if flags.FLAGS.columns else {}
+    return {name.removeprefix(_OVERRIDE): str(flags.FLAGS[name].value) for name in names} | columns
 
 
 def _define_overrides(arguments: list[str]) -> None:

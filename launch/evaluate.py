@@ -10,9 +10,14 @@ import kgjax
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "test", ["valid", "test"], "The triples to measure on.")
-_DATA = flags.DEFINE_string("data", None, "Other data. Only nbfnet takes new entities.")
+_DATA = flags.DEFINE_string("data", None, "Other data. Only nbfnet and akd_kgc take new entities.")
 _MAX_QUERIES = flags.DEFINE_integer("max_queries", 0, "Rank only a sample.", lower_bound=0)
-_BY = flags.DEFINE_enum("by", None, ["side", "relation_type", "relation"], "One row for each.")
+_BY = flags.DEFINE_enum(
+    "by",
+    None,
+    ["side", "relation_type", "relation", "answer_degree", "answer_type"],
+    "One row for each.",
+)
 
 
 def main() -> None:

@@ -17,6 +17,10 @@ _DATA = flags.DEFINE_string(
 _TOP = flags.DEFINE_integer("top", 10, "Answers for each query (default 10).")
 _NEW_ONLY = flags.DEFINE_bool("new_only", False, "Leave out the known facts.")
 _ANY_TYPE = flags.DEFINE_bool("any_type", False, "Offer entities of every type.")
+_CANDIDATES = flags.DEFINE_string(
+    "candidates", None, "A file of the entities to offer, one a line."
+)
+_BASE_RATE = common.base_rate_flag()
 
 
 def main() -> None:
@@ -31,6 +35,8 @@ def main() -> None:
         top=_TOP.value,
         new_only=_NEW_ONLY.value,
         any_type=_ANY_TYPE.value,
+        candidates=_CANDIDATES.value,
+        base_rate=_BASE_RATE.value,
     )
     write_table(answers, common.OUTPUT.value)
 

@@ -11,6 +11,7 @@ _TRIPLES = flags.DEFINE_string("triples", None, "A file of triples.", required=T
 _DATA = flags.DEFINE_string(
     "data", None, "For nbfnet and akd_kgc: another whole graph to answer on."
 )
+_BASE_RATE = common.base_rate_flag()
 
 
 def main() -> None:
@@ -18,7 +19,10 @@ def main() -> None:
     from kgjax.reports.tables import write_table
 
     write_table(
-        load_predictor(_WORKDIR.value, _DATA.value).score(_TRIPLES.value), common.OUTPUT.value
+        load_predictor(_WORKDIR.value, _DATA.value).score(
+            _TRIPLES.value, base_rate=_BASE_RATE.value
+        ),
+        common.OUTPUT.value,
     )
 
 

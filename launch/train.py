@@ -10,7 +10,7 @@ from kgjax.launch import common
 
 import kgjax
 
-_DATA = flags.DEFINE_string("data", None, "A benchmark's name, a file of triples or a folder.")
+_DATA = common.data_flag()
 _WORKDIR = flags.DEFINE_string("workdir", None, "The folder for this run.", required=True)
 _CONFIG = flags.DEFINE_string(
     "config",
@@ -42,6 +42,7 @@ def main() -> None:
     run = kgjax.train(_CONFIG.value, _DATA.value, workdir=_WORKDIR.value, overrides=overrides)
     if hosts.is_lead():
         write_table(metrics_table(run.results), common.OUTPUT.value)
+        logging.getLogger("kgjax").info("The report is %s/report.html.", run.workdir)
 
 
 if __name__ == "__main__":

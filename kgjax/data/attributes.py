@@ -67,15 +67,25 @@ def no_attributes() -> pd.DataFrame:
     return pd.DataFrame(columns=COLUMNS)
 
 
-def read_attributes(source: Source) -> pd.DataFrame:
+def read_attributes(source: Source, *, strict: bool = True) -> pd.DataFrame:
     """Rows of entity, attribute and value; or under a header, a column for each attribute."""
     table = read_table(source, min_columns=2, is_header=_is_header)
-    return parse_attributes(_long_rows(table), table)
+    return (
+        rdf_attributes(table)
+        if table.statements
+        else parse_attributes(_long_rows(table), table, strict=strict)
+    )
 
 
-def parse_attributes(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+def rdf_attributes(table: Table) -> pd.DataFrame:
+    """RDF has one way to write a number or a date, so an ambiguous literal is text."""
+    assert table.statements
+    return parse_attributes(table.statements.attributes, table, strict=False)
+
+
+def parse_attributes(rows: pd.DataFrame, table: Table, *, strict: bool) -> pd.DataFrame:
     """Adds `kind` and `value` to a table's rows of `entity`, `attribute` and `text`."""
-    rows = rows.assign(text=rows["text"].map(bare))
+    rows = rows.assign(text=rows["text"].map(bare).astype(TEXT))
     rows = rows[~rows["text"].str.lower().isin(_MISSING)]
     for column in ("entity", "attribute"):
         for line in rows.index[rows[column].str.strip() == ""][:1]:
@@ -86,7 +96,9 @@ def parse_attributes(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     def place(index: int) -> str:
         return table.place(distinct.index[index])
 
-    literals = parse_literals(distinct["text"].tolist(), place, distinct["attribute"].tolist())
+    literals = parse_literals(
+        distinct["text"].tolist(), place, distinct["attribute"].tolist(), strict=strict
+    )
     kinds, values = np.array(literals).reshape(-1, 2)[places].T
     if (is_text := kinds == Kind.TEXT).any():
         logger.warning(

@@ -47,6 +47,8 @@ def is_header(row: Sequence[str]) -> bool:
 
 def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
     """The positions of head, relation and tail, by name if there is a header and else in order."""
+    if table.chosen:
+        return dict(zip(COLUMNS, table.chosen, strict=True))
     if table.header is None and table.cells.empty:
         return {}
     if table.header is None:
@@ -65,7 +67,7 @@ def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
     missing = " or ".join(slot for slot in COLUMNS if slot not in named)
     raise KgjaxError(
         f"{table} has no {missing} column in its header: {quote_row(table.header)}. "
-        "Name the columns head, relation and tail."
+        "Name the columns head, relation and tail, or choose them with --columns."
     )
 
 
@@ -85,6 +87,7 @@ def _unnamed_columns(table: Table) -> list[int]:
         if first.str.fullmatch(r"\d*").all() and first.is_unique:
             raise KgjaxError(
                 f"{table.place(cells.index[0])}: the first of {len(columns)} columns could be row "
-                "numbers or heads. Add a header that names the head, relation and tail columns."
+                "numbers or heads. Add a header that names the head, relation and tail columns, "
+                "or choose them with --columns."
             )
     return columns[:3]

@@ -56,7 +56,7 @@ def read_rows(
     path: Path, *, min_columns: int, is_header: HeaderTest
 ) -> tuple[pa.ChunkedArray, Lines, Dialect]:
     """The cells of each row that is not blank, the line it starts on, and the file's dialect."""
-    content = _read_utf8(path)
+    content = read_utf8(path)
 
     def text() -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
@@ -76,7 +76,11 @@ def read_rows(
     return pa.chunked_array(kept_rows, _ROW), np.concatenate(kept_lines), dialect
 
 
-def _read_utf8(path: Path) -> bytes:
+def uncompressed_suffix(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
+
+
+def read_utf8(path: Path) -> bytes:
     too_large = KgjaxError(
         f"{path} holds more than {MAX_BYTES / 2**30:g} GiB, the limit for a file."
     )

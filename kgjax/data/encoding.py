@@ -35,7 +35,13 @@ def encode(
         logger.warning("Dropped %d of %d training rows as repeats.", repeated.sum(), len(repeated))
         encoded["train"] = encoded["train"][~repeated]
     return KnowledgeGraph(
-        entities, relations, **encoded, entity_types=None, name=name, inductive=None
+        entities,
+        relations,
+        **encoded,
+        entity_types=None,
+        name=name,
+        inductive=None,
+        dropped_repeats=int(repeated.sum()),
     )
 
 

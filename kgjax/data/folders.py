@@ -8,17 +8,22 @@ from pathlib import Path
 
 import pandas as pd
 
+from kgjax.data.columns import COLUMNS
 from kgjax.data.delimited import DECOMPRESSORS
 from kgjax.data.encoding import encode
 from kgjax.data.entity_files import described_labels, read_descriptions, read_names, read_types
-from kgjax.data.graph import PARTS, KnowledgeGraph
+from kgjax.data.graph import PARTS, SPLITS, KnowledgeGraph
+from kgjax.data.openke import read_numbered
+from kgjax.data.rdf import Statements
 from kgjax.data.readers import (
     read_triple_table,
-    read_whole_graph,
     triples_and_extras,
     warn_of_extras,
+    whole_graph,
 )
 from kgjax.data.splitting import SplitPlan, TooSparseError, hold_out
+from kgjax.data.tables import Source, Table
+from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
@@ -28,13 +33,18 @@ _PAIR_ROLES = ("triples", "attributes", "image_index", "links")
 _ROLES = {role: role for role in (*PARTS, *_TEXT_ROLES, *_PAIR_ROLES, "entity_types")} | {
     "entity_texts": "entity_text",
     "relation_texts": "relation_text",
+    **{f"{split}2id": split for split in SPLITS},
     "dev": "valid",
     "val": "valid",
     "validation": "valid",
     "entity_names": "entity_name",
     "entity_type": "entity_types",
 }
-_FILE_NAME = re.compile(rf"(\w+)(\.tsv|\.csv|\.txt)?({'|'.join(map(re.escape, DECOMPRESSORS))})?")
+_FILE_NAME = re.compile(
+    r"(\w+)(\.tsv|\.csv|\.txt|\.parquet|\.pq|\.nt|\.ttl)?"
+    f"({'|'.join(map(re.escape, DECOMPRESSORS))})?"
+)
+_READ_ELSEWHERE = ("inductive", "entity2id.txt", "relation2id.txt")
 _LOOKS_LIKE_DATA = re.compile("train|valid|test|inductive|^entity|^relation|attribute")
 
 
@@ -57,16 +67,17 @@ def load_folder(
     )
     others = sorted(texts_from.glob("*")) if texts_from else []
     files = {role: path for path in others if (role := _role(path)) in _TEXT_ROLES} | files
-    graph = _read_graph(files, folder.resolve().name, extra_entities)
+    graph = _read_graph(files, folder.resolve().name, plan.columns, extra_entities)
     if (second := folder / "inductive").is_dir():
         shared = {role: files[role] for role in ("entity_name", "entity_text") if role in files}
-        inductive = _read_graph(shared | _find_files(second), second.name)
+        inductive = _read_graph(shared | _find_files(second), second.name, plan.columns)
         inductive = inductive.with_relations(graph.relations)
         if not len(inductive.test):
             raise KgjaxError(f"{second} needs a test file, with the facts to predict.")
         graph = dataclasses.replace(graph, inductive=inductive)
 
     if "valid" in files:
+        plan.require_default(f"{folder} brings its own validation split")
         return graph
     if "test" in files or graph.inductive:
         plan = dataclasses.replace(plan, test_fraction=0)
@@ -78,9 +89,29 @@ def load_folder(
 
 
 def _read_graph(
-    files: dict[str, Path], name: str, extra_entities: Sequence[str] = ()
+    files: dict[str, Path], name: str, columns: str, extra_entities: Sequence[str] = ()
 ) -> KnowledgeGraph:
-    return with_entity_files(encode(_read_parts(files), name, extra_entities), files)
+    table = read_facts(files["train"], columns)
+    graph = encode(_read_parts(table, files, columns), name, extra_entities)
+    return with_entity_files(with_rdf_texts(graph, table.statements), files)
+
+
+def with_rdf_texts(graph: KnowledgeGraph, statements: Statements | None) -> KnowledgeGraph:
+    """The graph with the names and descriptions that its RDF file gives."""
+    if statements is None:
+        return graph
+    names, descriptions = (statements.texts(role) for role in ("entity_name", "entity_text"))
+
+    def told(vocabulary: Vocabulary) -> Vocabulary:
+        own = (texts.reindex(vocabulary.labels, fill_value="") for texts in (names, descriptions))
+        found = dict(zip(("names", "descriptions"), own, strict=True))
+        return vocabulary.replace(
+            **{key: texts for key, texts in found.items() if (texts != "").any()}
+        )
+
+    return dataclasses.replace(
+        graph, entities=told(graph.entities), relations=told(graph.relations)
+    )
 
 
 def with_entity_files(graph: KnowledgeGraph, files: Mapping[str, Path]) -> KnowledgeGraph:
@@ -111,7 +142,7 @@ def files_by_role(folder: Path) -> dict[str, Path]:
             raise KgjaxError(f"{folder} has both {files[role].name} and {path.name}. Keep one.")
         if role:
             files[role] = path
-        elif _LOOKS_LIKE_DATA.search(path.name.lower()) and path.name != "inductive":
+        elif _LOOKS_LIKE_DATA.search(path.name.lower()) and path.name not in _READ_ELSEWHERE:
             unread.append(path.name)
     if unread:
         logger.warning("%s: not reading %s.", folder, ", ".join(unread))
@@ -127,11 +158,17 @@ def _find_files(folder: Path) -> dict[str, Path]:
     return files_by_role(folder)
 
 
-def _read_parts(files: dict[str, Path]) -> dict[str, pd.DataFrame]:
-    train, train_extras = read_whole_graph(files["train"])
+def read_facts(path: Source, columns: str) -> Table:
+    if isinstance(path, Path) and path.name.lower().endswith("2id.txt"):
+        return Table(read_numbered(path).set_axis(range(3), axis=1), list(COLUMNS), path)
+    return read_triple_table(path, columns)
+
+
+def _read_parts(first: Table, files: dict[str, Path], columns: str) -> dict[str, pd.DataFrame]:
+    train, train_extras = whole_graph(first)
     parts = {"train": train}
     for part in (part for part in PARTS[1:] if part in files):
-        table = read_triple_table(files[part])
+        table = read_facts(files[part], columns)
         labels, extras = triples_and_extras(table)
         # A column that train has as well is a weight or a sign, and says nothing about truth.
         if part in ("valid", "test") and extras.shape[1] > train_extras:

@@ -72,6 +72,8 @@ class KnowledgeGraph:
     entity_types: tuple[tuple[str, ...], ...] | None = None
     name: str = ""
     inductive: "KnowledgeGraph | None" = None
+    # Training rows that loading dropped because they repeated others.
+    dropped_repeats: int = 0
 
     def __post_init__(self) -> None:
         for part in PARTS:

@@ -76,11 +76,16 @@ def date(year: int, month: int = 0, day: int = 0) -> Literal:
 
 
 def parse_literals(
-    texts: Sequence[str], place: Callable[[int], str], attributes: Sequence[object] | None = None
+    texts: Sequence[str],
+    place: Callable[[int], str],
+    attributes: Sequence[object] | None = None,
+    *,
+    strict: bool = True,
 ) -> list[Literal]:
     """Reads a file's values. An attribute's values together show its decimal mark and date order.
 
-    Where they do not, the rest of the file may.
+    Where they do not, the rest of the file may. What stays ambiguous is an error, or unless
+    `strict`, text.
 
     >>> [value for _, value in parse_literals(["1,5", "2,250", "13/7/1990", "1/7/1990"], str)]
     [1.5, 2.25, 1990.532258064516, 1990.5]
@@ -102,6 +107,8 @@ def parse_literals(
         if "." in texts[index] and "," in ways and not own & set(ways):
             # Another attribute's commas are too little reason to multiply this one by 1,000.
             likely = set() if likely == {","} else {"."}
+        if len(likely) != 1 and not strict:
+            return _NO_VALUE
         if len(likely) != 1:
             raise KgjaxError(f"{place(index)}: {texts[index]!r} {_doubt(ways)}")
         return ways[likely.pop()]

@@ -9,12 +9,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from kgjax.data.benchmarks import BENCHMARKS, NOTATIONS, find_benchmark, text_folder
+from kgjax.data.columns import COLUMNS
+from kgjax.data.dated import hold_out_latest, take_dates
 from kgjax.data.encoding import encode
-from kgjax.data.folders import has_train_file, load_folder
+from kgjax.data.folders import has_train_file, load_folder, read_facts, with_rdf_texts
 from kgjax.data.graph import KnowledgeGraph
 from kgjax.data.pair_folders import is_pair_folder, load_pair
 from kgjax.data.pairs import GraphPair
-from kgjax.data.readers import read_whole_graph
+from kgjax.data.readers import whole_graph
 from kgjax.data.splitting import SplitPlan, hold_out
 from kgjax.data.tables import user_path
 from kgjax.data.world import load_world
@@ -34,11 +36,16 @@ def load_data(
     valid_fraction: float = 0.1,
     test_fraction: float = 0.1,
     seed_fraction: float = 0.2,
+    split_by: str = "random",
+    split_relations: str = "",
+    date_column: str = "",
+    columns: str = "",
     described: bool = False,
 ) -> KnowledgeGraph | GraphPair:
     """Loads a benchmark by name, `world`, a folder, or one file or DataFrame of triples.
 
-    The seed and the fractions apply to the splits that `source` does not bring along. With
+    The `split_` options and the fractions apply to the splits that `source` does not bring along.
+    `columns` chooses the head, relation and tail, as in "drug,effect,target" or "1,3,2". With
     `described`, an entity that is only in a folder's `entity_text` joins the graph.
 
     >>> load_data("world").num_relations
@@ -46,7 +53,16 @@ def load_data(
     """
     if isinstance(source, KnowledgeGraph | GraphPair):
         return source
-    plan = SplitPlan(split_seed, valid_fraction, test_fraction, seed_fraction)
+    plan = SplitPlan(
+        split_seed,
+        valid_fraction,
+        test_fraction,
+        seed_fraction,
+        split_by,
+        split_relations,
+        date_column,
+        columns,
+    )
     graph: KnowledgeGraph | GraphPair
     if isinstance(source, pd.DataFrame):
         graph = _load_table(source, "", plan)
@@ -105,5 +121,17 @@ def _load_path_or_name(
 
 
 def _load_table(source: Path | pd.DataFrame, name: str, plan: SplitPlan) -> KnowledgeGraph:
-    graph = encode({"train": read_whole_graph(source)[0]}, name)
-    return hold_out(graph, plan)
+    table = read_facts(source, plan.columns)
+    statements = table.statements
+    if statements and (count := len(statements.attributes)):
+        logger.info("%s: %d literals are attributes, which only alignment uses.", table, count)
+    if plan.by == "date":
+        table, dates = take_dates(table, plan.date_column)
+        labels = whole_graph(table)[0].assign(date=dates).sort_values("date", kind="stable")
+        # A fact that is repeated dates from its first mention.
+        labels = labels.drop_duplicates(list(COLUMNS))
+        return hold_out_latest(encode({"train": labels}, name), labels["date"].to_numpy(), plan)
+    graph = encode({"train": whole_graph(table)[0]}, name)
+    # The text of a large file takes more memory than splitting does.
+    del table
+    return hold_out(with_rdf_texts(graph, statements), plan)

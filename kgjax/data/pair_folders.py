@@ -1,5 +1,6 @@
 """A folder with `left/`, `right/` and `links` as a pair of graphs."""
 
+import dataclasses
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kgjax.data.attributes import Attributes, no_attributes, read_attributes
+from kgjax.data.attributes import Attributes, no_attributes, rdf_attributes, read_attributes
 from kgjax.data.columns import COLUMNS, plain
 from kgjax.data.encoding import encode
-from kgjax.data.folders import files_by_role, with_entity_files
+from kgjax.data.folders import files_by_role, with_entity_files, with_rdf_texts
 from kgjax.data.images import find_images, own_images
 from kgjax.data.pairs import SIDES, GraphPair, Side, split_links
-from kgjax.data.readers import read_whole_graph
+from kgjax.data.rdf import Statements
+from kgjax.data.readers import read_triple_table, whole_graph
 from kgjax.data.splitting import SplitPlan
 from kgjax.data.tables import TEXT, Table, quote_row, read_table
 from kgjax.errors import KgjaxError
@@ -31,20 +33,34 @@ _LINK_HEADERS = [
 
 
 def is_pair_folder(folder: Path) -> bool:
-    return any(path.name.lower() in SIDES and path.is_dir() for path in folder.glob("*"))
+    has_sides = any(path.name.lower() in SIDES and path.is_dir() for path in folder.glob("*"))
+    return has_sides or (folder / "rel_triples_1").is_file()
 
 
 def load_pair(folder: Path, plan: SplitPlan, notations: Mapping[str, Notation]) -> GraphPair:
     """`notations` reads the dates of a benchmark's side that writes them as numbers."""
     folders = {path.name.lower(): path for path in folder.glob("*") if path.is_dir()}
-    links_file = files_by_role(folder).get("links")
-    if not links_file or not set(SIDES) <= set(folders):
+    if (folder / "rel_triples_1").is_file():
+        links_file: Path | None = folder / "ent_links"
+        left, right = (
+            _read_side(name, _openea_files(folder, number), plan)
+            for number, name in enumerate(SIDES, 1)
+        )
+    elif (links_file := files_by_role(folder).get("links")) and set(SIDES) <= set(folders):
+        left, right = (
+            _read_side(name, files_by_role(folders[name]), plan, folders[name], notations.get(name))
+            for name in SIDES
+        )
+    else:
         raise KgjaxError(
             f"{folder} needs left/, right/ and a links file, with some pairs of entities that are "
             "known to be the same."
         )
-    left, right = (_read_side(folders[side], notations.get(side)) for side in SIDES)
+    assert links_file
     table = read_table(links_file, min_columns=2, is_header=lambda row: bool(_link_columns(row)))
+    if table.statements:
+        same = table.cells[table.cells[1].str.endswith("sameAs")].drop(columns=1)
+        table = dataclasses.replace(table, cells=same, header=None)
     return split_links(left, right, link_ids(table, left, right), plan, folder.resolve().name)
 
 
@@ -54,10 +70,11 @@ def make_side(
     name: str,
     files: Mapping[str, Path],
     pictures: tuple[np.ndarray, np.ndarray] | None = None,
+    statements: Statements | None = None,
 ) -> Side:
     """An entity that has attributes and no fact is an entity all the same."""
     graph = encode({"train": triples}, name, attributes["entity"].unique().tolist())
-    graph = with_entity_files(graph, files)
+    graph = with_entity_files(with_rdf_texts(graph, statements), files)
     images = pictures and own_images(*pictures, graph.entities)
     if pictures and not images:
         raise KgjaxError(
@@ -102,14 +119,35 @@ def _link_columns(row: Sequence[str]) -> list[int]:
     )
 
 
-def _read_side(folder: Path, notation: Notation | None) -> Side:
-    files = files_by_role(folder)
+def _openea_files(folder: Path, number: int) -> dict[str, Path]:
+    files = {
+        "triples": folder / f"rel_triples_{number}",
+        "attributes": folder / f"attr_triples_{number}",
+    }
+    return {role: path for role, path in files.items() if role == "triples" or path.is_file()}
+
+
+def _read_side(
+    name: str,
+    files: dict[str, Path],
+    plan: SplitPlan,
+    folder: Path | None = None,
+    notation: Notation | None = None,
+) -> Side:
+    """OpenEA's sides have no `folder`. Their values come from RDF."""
     if "triples" not in files and "attributes" not in files:
         raise KgjaxError(f"{folder} needs a triples file, an attributes file, or both.")
-    triples = pd.DataFrame(columns=COLUMNS, dtype=TEXT)
+    triples, values, statements = pd.DataFrame(columns=COLUMNS, dtype=TEXT), [], None
     if "triples" in files:
-        triples = read_whole_graph(files["triples"])[0]
-    attributes = read_attributes(files["attributes"]) if "attributes" in files else no_attributes()
-    pictures = find_images(folder, files.get("image_index"))
-    attributes = notation(attributes) if notation else attributes
-    return make_side(triples, attributes, folder.name.lower(), files, pictures)
+        table = read_triple_table(files["triples"], plan.columns)
+        if statements := table.statements:
+            values.append(rdf_attributes(table))
+        if len(table.cells) or not statements:
+            triples = whole_graph(table)[0]
+    if "attributes" in files:
+        values.append(read_attributes(files["attributes"], strict=folder is not None))
+    attributes = pd.concat(values) if values else no_attributes()
+    pictures = find_images(folder, files.get("image_index")) if folder else None
+    return make_side(
+        triples, notation(attributes) if notation else attributes, name, files, pictures, statements
+    )

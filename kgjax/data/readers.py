@@ -1,11 +1,13 @@
 """Tables of triples and of queries, checked cell by cell."""
 
+import dataclasses
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from kgjax.data.columns import COLUMNS, find_columns, is_header
+from kgjax.data.columns import COLUMNS, find_columns, is_header, plain
 from kgjax.data.tables import TEXT, Source, Table, quote_row, read_table
 from kgjax.errors import KgjaxError
 
@@ -37,19 +39,39 @@ def read_queries(source: Source) -> pd.DataFrame:
     return labels.astype(str).reset_index(drop=True)
 
 
-def read_whole_graph(source: Source) -> tuple[pd.DataFrame, int]:
+def whole_graph(table: Table) -> tuple[pd.DataFrame, int]:
     """The labels of a table to train on, and how many other columns it has."""
-    table = read_triple_table(source)
     labels, extras = triples_and_extras(table)
     if labels.empty:
         raise KgjaxError(f"{table} has no triples.")
+    _warn_of_doubtful_shape(table, labels, has_extras=not extras.empty)
     warn_of_extras(table, extras)
-    _warn_of_doubtful_shape(table, labels)
     return labels, len(extras.columns)
 
 
-def read_triple_table(source: Source) -> Table:
-    return read_table(source, min_columns=3, is_header=is_header)
+def read_triple_table(source: Source, columns: str = "") -> Table:
+    """`columns` chooses the head, relation and tail: by their names, or their numbers from 1."""
+    if not columns:
+        return read_table(source, min_columns=3, is_header=is_header)
+    wanted = [plain(name) for name in columns.split(",")]
+    if not len(wanted) == len(set(wanted)) == 3:
+        raise KgjaxError(
+            f"--columns takes three different columns, HEAD,RELATION,TAIL: {columns!r}."
+        )
+    by_number = all(name.isdecimal() for name in wanted)
+
+    def names_them(row: Sequence[str]) -> bool:
+        return set(wanted) <= set(map(plain, row))
+
+    table = read_table(source, min_columns=3, is_header=is_header if by_number else names_them)
+    numbers = [str(1 + column) for column in table.cells]
+    names = numbers if by_number else list(map(plain, table.header or ()))
+    if any(names.count(name) != 1 for name in wanted):
+        first = table.header or table.cells.head(1).to_numpy().ravel()
+        raise KgjaxError(
+            f"{table} does not have each of the columns {columns} once: {quote_row(first)}."
+        )
+    return dataclasses.replace(table, chosen=tuple(map(names.index, wanted)))
 
 
 def triples_and_extras(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,7 +95,7 @@ def warn_of_extras(table: Table, extras: pd.DataFrame) -> None:
         logger.warning("%s: ignoring column %s. Every row counts, whatever it says.", table, names)
 
 
-def _warn_of_doubtful_shape(table: Table, labels: pd.DataFrame) -> None:
+def _warn_of_doubtful_shape(table: Table, labels: pd.DataFrame, *, has_extras: bool) -> None:
     """Looks for a header that was not recognised, and for columns in another order.
 
     Both show only in the statistics of a whole graph, and neither shows for certain.
@@ -85,9 +107,15 @@ def _warn_of_doubtful_shape(table: Table, labels: pd.DataFrame) -> None:
     if 2 * relations <= len(labels) and not any(
         (rest[slot] == first[slot]).any() for slot in ("relation", "head", "tail")
     ):
+        if has_extras and not table.chosen:
+            raise KgjaxError(
+                f"{table.place(labels.index[0])} looks like a header: "
+                f"{quote_row(table.cells.iloc[0])}. "
+                "Choose its head, relation and tail with --columns, by name or as 1,2,3."
+            )
         logger.warning(
             "%s is read as a fact, but looks like a header: %s. If it is one, name the columns "
-            "head, relation and tail.",
+            "head, relation and tail, or give --columns.",
             table.place(labels.index[0]),
             quote_row(first),
         )

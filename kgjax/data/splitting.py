@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from kgjax.data.graph import KnowledgeGraph, Triples
-from kgjax.data.keys import triple_keys
+from kgjax.data.keys import pair_keys, triple_keys
 from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class TooSparseError(KgjaxError):
 
 @dataclasses.dataclass(frozen=True)
 class SplitPlan:
-    """The share of each relation's facts to hold out, and the seed that chooses them.
+    """How to read unsplit data, and what share of each relation's facts to hold out.
 
     Of a pair's links, `seed_fraction` are the seeds, and `valid_fraction` of those validate.
     """
@@ -34,10 +34,19 @@ class SplitPlan:
     valid_fraction: float = 0.1
     test_fraction: float = 0.1
     seed_fraction: float = 0.2
+    by: str = "random"
+    # Joined by `;`. If any are named, only their facts are held out.
+    relations: str = ""
+    date_column: str = ""
+    columns: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise KgjaxError(f"The split seed must be a whole number from 0, not {self.seed!r}.")
+        if self.by not in ("random", "pair", "date"):
+            raise KgjaxError(f"data.split_by is {self.by!r}. Choose from random, pair, date.")
+        if self.date_column and self.by != "date":
+            raise KgjaxError("data.date_column needs data.split_by=date.")
         if not 0 < self.seed_fraction <= 1:
             raise KgjaxError(
                 f"data.seed_fraction must be above 0 and at most 1: {self.seed_fraction}."
@@ -49,19 +58,36 @@ class SplitPlan:
                 f"than 1, but they are {valid} and {test}."
             )
 
+    def chosen_relations(self, graph: KnowledgeGraph) -> Bool[np.ndarray, " relations"]:
+        ids = [graph.relations.id(name.strip()) for name in self.relations.split(";") if name]
+        return np.isin(np.arange(graph.num_relations), ids) | (not ids)
+
+    def require_default(self, because: str) -> None:
+        if self.by != "random" or self.relations:
+            raise KgjaxError(f"{because}, so data.split_by and data.split_relations cannot apply.")
+
 
 def hold_out(graph: KnowledgeGraph, plan: SplitPlan) -> KnowledgeGraph:
     """Moves facts from train, whose rows must be distinct, into valid and test.
 
-    The unit that moves is a fact together with its mirror, (b, r, a), which would give it away.
+    The unit that moves is a fact together with its mirror, (b, r, a), which would give it away; or
+    by pair, every fact between two entities.
     Every entity and relation of train stays in it. The result does not depend on row order.
     """
-    triples, units, unit_of_triple = _group_mirrors(graph)
+    if plan.by == "date":
+        raise KgjaxError("data.split_by=date needs one file or DataFrame, with a column of dates.")
+    is_chosen = plan.chosen_relations(graph)
+    grouped = _group_pairs(graph, is_chosen) if plan.by == "pair" else _group_mirrors(graph)
+    triples, units, unit_of_triple = grouped
     rows = np.bincount(unit_of_triple)
     order = shuffled(len(units), plan.seed)
-    free = order[~_anchors(units[order], graph)]
+    stays = ~is_chosen[units[:, 1]]
+    if plan.by == "pair":
+        # A relation may have no unit of its own.
+        stays[unit_of_triple[np.unique(triples[:, 1], return_index=True)[1]]] = True
+    free = order[~_anchors(units[order], stays[order], graph)]
 
-    facts = np.bincount(triples[:, 1], minlength=graph.num_relations)
+    facts = np.bincount(units[:, 1], rows, graph.num_relations).astype(int) * is_chosen
     wanted_valid = _apportion(facts, plan.valid_fraction)
     wanted_test = _apportion(facts, plan.test_fraction)
     wanted = wanted_valid + wanted_test
@@ -108,6 +134,20 @@ def _group_mirrors(graph: KnowledgeGraph) -> tuple[Triples, Triples, Int[np.ndar
     return triples, triples[starts_unit], np.cumsum(starts_unit) - 1
 
 
+def _group_pairs(
+    graph: KnowledgeGraph, is_chosen: Bool[np.ndarray, " relations"]
+) -> tuple[Triples, Triples, Int[np.ndarray, " triples"]]:
+    """The same for pairs of entities. A pair counts under its rarest chosen relation."""
+    heads, relations, tails = graph.train.T
+    keys, sizes = (
+        pair_keys(np.minimum(heads, tails), np.maximum(heads, tails)),
+        np.bincount(relations),
+    )
+    order = np.lexsort([heads, relations, sizes[relations], ~is_chosen[relations], keys])
+    triples, starts_unit = graph.train[order], np.diff(keys[order], prepend=-1) != 0
+    return triples, triples[starts_unit], np.cumsum(starts_unit) - 1
+
+
 def shuffled(size: int, seed: int) -> Int[np.ndarray, " size"]:
     """A permutation from raw bits, which NumPy keeps the same between versions, unlike shuffles."""
     position_bits = np.uint64(2 ** size.bit_length() - 1)
@@ -115,12 +155,14 @@ def shuffled(size: int, seed: int) -> Int[np.ndarray, " size"]:
     return (np.sort(noise | np.arange(size, dtype=np.uint64)) & position_bits).astype(np.int64)
 
 
-def _anchors(units: Triples, graph: KnowledgeGraph) -> Bool[np.ndarray, " triples"]:
-    """Marks units that between them name every entity and relation."""
+def _anchors(
+    units: Triples, stays: Bool[np.ndarray, " triples"], graph: KnowledgeGraph
+) -> Bool[np.ndarray, " triples"]:
+    """Marks the units that must stay, and enough others to name every entity and relation."""
     heads, relations, tails = units.T
     degrees = np.bincount(units[:, ::2].ravel(), minlength=graph.num_entities)
     # An entity's only unit has to stay, so let it stand for its other end and its relation too.
-    forced = (degrees[heads] == 1) | (degrees[tails] == 1)
+    forced = stays | (degrees[heads] == 1) | (degrees[tails] == 1)
     turn = np.where(forced, -1, np.arange(len(units)))
     first_of_entity = np.full(graph.num_entities, len(units))
     np.minimum.at(first_of_entity, heads, turn)
@@ -156,7 +198,8 @@ def _report(
         hidden = len(relations) - len(lines)
         return "".join(lines) + (f"\n  and {hidden:,} smaller relations" if hidden else "")
 
-    logger.info("Split by relation (train / valid / test):%s", listed(largest))
+    if plan.valid_fraction or plan.test_fraction:
+        logger.info("Split by relation (train / valid / test):%s", listed(largest))
     # Rounding alone can ask a rare relation for a row that it cannot spare.
     expected = counts.sum(axis=0) * (plan.valid_fraction + plan.test_fraction)
     starved = starved & (counts[_VALID:].sum(axis=0) <= expected - 1)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.delimited import SEPARATORS, HeaderTest, read_rows
+from kgjax.data.rdf import Statements, is_rdf, read_rdf
 from kgjax.errors import KgjaxError
 from kgjax.remote import local
 
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 Source: TypeAlias = str | os.PathLike | pd.DataFrame
 
 TEXT = pd.StringDtype("pyarrow")
+PARQUET = (".parquet", ".pq")
 MAX_COLUMNS = 1_000
 _MAX_TITLE_ROWS = 20
 
@@ -32,12 +34,18 @@ class Table:
     cells: pd.DataFrame
     header: list[str] | None
     path: Path | None = None
+    # What the index counts.
+    unit: str = "line"
+    # The columns of head, relation and tail, if the user has chosen them.
+    chosen: tuple[int, ...] | None = None
+    # All that an RDF file says, of which `cells` has the facts.
+    statements: Statements | None = None
 
     def __str__(self) -> str:
         return str(self.path or "The DataFrame")
 
     def place(self, index: int) -> str:
-        return f"{self}, {'line' if self.path else 'row'} {index}"
+        return f"{self}, {self.unit} {index}"
 
     def column_name(self, column: int) -> str:
         if self.header and self.header[column]:
@@ -52,6 +60,12 @@ def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Ta
     if not isinstance(source, str | os.PathLike):
         raise KgjaxError(f"Expected a path or a DataFrame, not {type(source).__name__}.")
     path = user_path(local(source))
+    if path.suffix.lower() in PARQUET:
+        return dataclasses.replace(_from_frame(_read_parquet(path)), path=path)
+    if is_rdf(path):
+        statements = read_rdf(path)
+        cells = statements.facts.set_axis(range(3), axis=1)
+        return Table(cells, list(statements.facts), path, "statement", statements=statements)
     rows, lines, dialect = read_rows(path, min_columns=min_columns, is_header=is_header)
     widths = pc.list_value_length(rows).to_numpy()
     if widths.max(initial=0) > MAX_COLUMNS:
@@ -113,10 +127,19 @@ def _header_position(rows: pa.ChunkedArray, min_columns: int, is_header: HeaderT
     return None
 
 
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet as pq
+
+    try:
+        return pq.ParquetFile(path).read().to_pandas(types_mapper=pd.ArrowDtype)
+    except (OSError, pa.ArrowException) as error:
+        raise KgjaxError(f"Cannot read {path} as Parquet: {error}") from None
+
+
 def _from_frame(frame: pd.DataFrame) -> Table:
     numbered = all(isinstance(name, int) for name in frame.columns)
     frame = frame.reset_index(drop=True)
     # One missing value turns a column of 7s into 7.0s, and convert_dtypes turns them back.
     columns = [column.convert_dtypes().astype(TEXT).fillna("") for _, column in frame.items()]
     header = None if numbered else [str(name) for name in frame.columns]
-    return Table(pd.DataFrame(dict(enumerate(columns))), header)
+    return Table(pd.DataFrame(dict(enumerate(columns))), header, unit="row")

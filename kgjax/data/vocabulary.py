@@ -83,6 +83,13 @@ class Vocabulary:
         missing = ids < 0
         if self.names is not None and missing.any():
             ids[missing] = self._id_of_name.reindex(wanted[missing], fill_value=-1)
+        if (missing := ids < 0).any():
+            # An IRI is the same with and without its angle brackets.
+            bare = [
+                text[1:-1] if str(text)[:1] + str(text)[-1:] == "<>" and "://" in text else None
+                for text in wanted[missing]
+            ]
+            ids[missing] = self._label_index.get_indexer(pd.Index(bare, dtype=object))
         return ids
 
     def id(self, text: str) -> int:

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from kgjax.data import SPLITS, GraphPair, Links
 from kgjax.data.pairs import SIDES
+from kgjax.evaluation.calibration import reliability
 from kgjax.evaluation.matching import Matching, are_linked
-from kgjax.evaluation.ranking import rank_metrics, require_finite
+from kgjax.evaluation.ranking import bootstrap_intervals, rank_metrics, require_finite
 from kgjax.ops import devices
 from kgjax.ops.answers import expand_spans
 from kgjax.ops.candidates import candidate_pairs, distinct_pairs, pair_dots, similarities
@@ -88,9 +89,7 @@ class PairEvaluator:
     pair: GraphPair
     max_queries: int = 0
 
-    def metrics(
-        self, scores: PairScores, split: str, *, among_answers: bool = False
-    ) -> dict[str, float]:
+    def ranks(self, scores: PairScores, split: str, *, among_answers: bool = False) -> Ranks:
         """Among all right entities that no earlier split links, or else among the split's own."""
         pair, links = self.pair, self.pair.split(split)
         candidates = np.full(len(pair.right), not among_answers)
@@ -108,7 +107,14 @@ class PairEvaluator:
         )
         points = np.sign(own[order[others]] - own[rows]) + 1
         ranks -= (np.bincount(rows, points, len(links)) - 1) / 2
-        return rank_metrics(np.maximum(ranks, 1), cutoffs=_CUTOFFS)
+        return np.maximum(ranks, 1)
+
+    def metrics(
+        self, scores: PairScores, split: str, *, among_answers: bool = False
+    ) -> dict[str, float]:
+        return rank_metrics(
+            self.ranks(scores, split, among_answers=among_answers), cutoffs=_CUTOFFS
+        )
 
     def validate(self, scores: PairScores) -> dict[str, float]:
         return self.metrics(scores, "valid") if len(self.pair.valid) else {}
@@ -116,13 +122,15 @@ class PairEvaluator:
     def report(self, scores: PairScores, matching: Matching, split: str) -> dict[str, Any]:
         """A split's metrics, baseline and protocol, as results.json holds them."""
         pair, started = self.pair, time.perf_counter()
-        own = self.metrics(scores, split)
-        speed = own["queries"] / (time.perf_counter() - started)
-        baseline = self.metrics(self._name_scores, split)
-        results = {
+        ranked = {split: self.ranks(scores, split)}
+        speed = len(ranked[split]) / (time.perf_counter() - started)
+        ranked[f"baseline_{split}"] = self.ranks(self._name_scores, split)
+        own, baseline = (rank_metrics(ranks, cutoffs=_CUTOFFS) for ranks in ranked.values())
+        results: dict[str, Any] = {
             split: own,
             f"{split}_paper": self.metrics(scores, split, among_answers=True),
             f"baseline_{split}": baseline,
+            "intervals": {key: bootstrap_intervals(ranks[None]) for key, ranks in ranked.items()},
             "protocol": {
                 "candidates": "all right entities but those of earlier splits",
                 "ties": "mean rank",
@@ -133,9 +141,12 @@ class PairEvaluator:
             },
             "speed": {"eval_queries_per_second": speed},
         }
-        return results | (
-            {"test_matching": self._matching_metrics(matching)} if split == "test" else {}
-        )
+        if split == "test":
+            results["test_matching"] = self._matching_metrics(matching)
+            results["test_calibration"] = reliability(
+                matching.probabilities, are_linked(matching.pairs, pair.test)
+            )
+        return results
 
     def _matching_metrics(self, matching: Matching) -> dict[str, float]:
         """A pair that the links do not list counts as wrong."""

@@ -22,10 +22,27 @@ def fit_platt(scores: Scores, is_true: Bool[np.ndarray, " triples"]) -> Platt:
     return np.array([slope, fit.intercept_.item() - slope * centre]) if slope > 0 else np.zeros(2)
 
 
-def probabilities(scores: Scores, platt: Platt) -> Scores:
-    """
+def probabilities(scores: Scores, platt: Platt, base_rate: float = 0.5) -> Scores:
+    """`base_rate` is the share of the triples asked about that are true.
+
     >>> probabilities(np.array([1.0]), np.array([2.0, -2.0])).tolist()
     [0.5]
+    >>> probabilities(np.array([1.0]), np.array([2.0, -2.0]), base_rate=0.1).round(6).tolist()
+    [0.1]
     """
-    slope, intercept = platt
+    slope, intercept = platt[0], platt[1] + np.log(base_rate / (1 - base_rate))
     return np.exp(-np.logaddexp(0, -(slope * scores + intercept)))
+
+
+def reliability(chances: Scores, is_true: Bool[np.ndarray, " triples"]) -> dict[str, list]:
+    """For each tenth of the probabilities that has any: their mean, the true share and the count.
+
+    >>> reliability(np.array([0.91, 0.99, 0.2]), np.array([True, False, False]))
+    {'predicted': [0.2, 0.95], 'observed': [0.0, 0.5], 'count': [1, 2]}
+    """
+    bins = np.unique(np.minimum(chances * 10, 9).astype(int), return_inverse=True)[1]
+    counts = np.bincount(bins)
+    predicted, observed = (
+        (np.bincount(bins, own) / counts).round(4).tolist() for own in (chances, is_true)
+    )
+    return {"predicted": predicted, "observed": observed, "count": counts.tolist()}

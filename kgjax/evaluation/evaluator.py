@@ -7,15 +7,16 @@ import time
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float
 
-from kgjax.data import KnowledgeGraph, RelationType, Slot, Triples, audit_split, relation_types
+from kgjax.data import KnowledgeGraph, Slot, Triples, audit_split
 from kgjax.evaluation import classification
-from kgjax.evaluation.calibration import fit_platt
+from kgjax.evaluation.breakdown import breakdown
+from kgjax.evaluation.calibration import fit_platt, probabilities, reliability
 from kgjax.evaluation.popularity import Popularity
 from kgjax.evaluation.ranking import (
     Ranks,
+    bootstrap_intervals,
     rank_metrics,
     rank_together,
     require_finite,
@@ -53,6 +54,7 @@ class Evaluator:
         self._facts = self.graph.known if self.known is None else self.known
         self._filters = {side: AnswerIndex(self._facts, side) for side in SIDES}
         self._examples = functools.cache(self._make_examples)
+        self._scores: Any = functools.lru_cache(2)(self._score_examples)
 
     def sample(self, split: str, max_queries: int = 0) -> Triples:
         """The triples to rank. Each makes two queries."""
@@ -85,7 +87,9 @@ class Evaluator:
         if not len(self.graph.valid):
             return {}
         if metric == "accuracy":
-            return self.classify(scorer, "valid", self.fit_thresholds(scorer))
+            metrics = self.classify(scorer, "valid", self.fit_thresholds(scorer))
+            self._scores.cache_clear()
+            return metrics
         return rank_metrics(self.rank(scorer, self.sample("valid", max_queries)).filtered)
 
     def fit_thresholds(self, scorer: Scorer) -> Thresholds | None:
@@ -93,15 +97,15 @@ class Evaluator:
         triples, is_true = self._examples("valid")
         if is_true.all():
             return None
-        scores, relations = _finite_scores(scorer, triples), triples[:, Slot.RELATION]
+        scores, relations = self._scores(scorer, "valid", Slot.TAIL), triples[:, Slot.RELATION]
         return classification.fit_thresholds(scores, is_true, relations, self.graph.num_relations)
 
     def fit_calibration(self, scorer: Scorer) -> Float[np.ndarray, "slots 2"] | None:
         """Platt scaling for each slot's queries, from the triples that set the thresholds."""
-        triples, is_true = self._examples("valid")
+        is_true = self._examples("valid")[1]
         if is_true.all():
             return None
-        head, tail = (fit_platt(_finite_scores(scorer, triples, side), is_true) for side in SIDES)
+        head, tail = (fit_platt(self._scores(scorer, "valid", side), is_true) for side in SIDES)
         # A query for a relation scores each triple as a query for its tail would.
         return np.stack([head, tail, tail])
 
@@ -111,17 +115,26 @@ class Evaluator:
         triples, is_true = self._examples(split)
         if thresholds is None or is_true.all():
             return {}
-        accepted = _finite_scores(scorer, triples) >= thresholds[triples[:, Slot.RELATION]]
+        accepted = self._scores(scorer, split, Slot.TAIL) >= thresholds[triples[:, Slot.RELATION]]
         return classification.classification_metrics(accepted, is_true)
 
-    def report(self, scorer: Scorer, split: str, thresholds: Thresholds | None) -> dict[str, Any]:
+    def report(
+        self,
+        scorer: Scorer,
+        split: str,
+        thresholds: Thresholds | None,
+        calibration: np.ndarray | None = None,
+    ) -> dict[str, Any]:
         """A split's metrics, baseline and protocol, as results.json holds them."""
         triples, popularity = self.sample(split), Popularity(self.graph)
         started = time.perf_counter()
         ranks, *teachers = self._rank_with_teacher(scorer, triples)
         speed = len(ranks.raw) / (time.perf_counter() - started)
         own = rank_metrics(ranks.filtered) | self.classify(scorer, split, thresholds)
-        baseline = rank_metrics(self.rank(popularity, triples).filtered)
+        bins = self._calibration(scorer, split, calibration)
+        ranked = {split: ranks, f"baseline_{split}": self.rank(popularity, triples)}
+        ranked |= {f"teacher_{split}": teacher for teacher in teachers}
+        baseline = rank_metrics(ranked[f"baseline_{split}"].filtered)
         baseline |= self.classify(popularity, split, self.fit_thresholds(popularity))
         audit = audit_split(self.graph, split)
         if own["mrr"] <= baseline["mrr"]:
@@ -144,28 +157,29 @@ class Evaluator:
             **{f"teacher_{split}": rank_metrics(teacher.filtered) for teacher in teachers},
             **{f"teacher_{split}_sampled": sampled_rank_metrics(teacher) for teacher in teachers},
             f"baseline_{split}": baseline,
-            f"{split}_breakdown": self._breakdown(triples, ranks),
+            f"{split}_breakdown": breakdown(self.graph, triples, ranks),
+            **bins,
+            "intervals": {
+                key: bootstrap_intervals(own.filtered.reshape(len(SIDES), -1))
+                for key, own in ranked.items()
+            },
             "protocol": {"filter": "train, valid and test", "ties": "mean rank", split: protocol},
             "speed": {"eval_queries_per_second": speed},
         }
 
-    def _breakdown(self, triples: Triples, ranks: Ranks) -> dict[str, dict[str, Any]]:
-        relations = np.tile(triples[:, Slot.RELATION], len(SIDES))
-        type_names = np.array([str(kind) for kind in RelationType], object)
-        types = relation_types(self.graph.train, self.graph.num_relations)
-        groups = {
-            "side": np.repeat([side.name.lower() for side in SIDES], len(triples)),
-            "relation_type": type_names[types[relations]],
-            "relation": self.graph.relations.labels[relations],
-        }
-        return {
-            by: {
-                str(name): rank_metrics(ranks.filtered[rows])
-                | {"raw": rank_metrics(ranks.raw[rows])}
-                for name, rows in sorted(pd.Series(names).groupby(names).indices.items())
-            }
-            for by, names in groups.items()
-        }
+    def _calibration(
+        self, scorer: Scorer, split: str, calibration: np.ndarray | None
+    ) -> dict[str, Any]:
+        is_true = self._examples(split)[1]
+        if calibration is None or is_true.all():
+            return {}
+        chances = probabilities(self._scores(scorer, split, Slot.TAIL), calibration[Slot.TAIL])
+        return {f"{split}_calibration": reliability(chances, is_true)}
+
+    def _score_examples(self, scorer: Scorer, split: str, slot: Slot) -> np.ndarray:
+        scores = scorer.score(self._examples(split)[0], slot)
+        require_finite(np.isfinite(scores))
+        return scores
 
     def _make_examples(self, split: str) -> tuple[Triples, Bool[np.ndarray, " triples"]]:
         """A split's true triples and then its false ones, and which is which."""
@@ -192,11 +206,3 @@ def _at_most(triples: Triples, count: int) -> Triples:
     if not 0 < count < len(triples):
         return triples
     return np.random.default_rng(_PROTOCOL_SEED).permutation(triples)[:count]
-
-
-def _finite_scores(
-    scorer: Scorer, triples: Triples, slot: Slot = Slot.TAIL
-) -> Float[np.ndarray, " triples"]:
-    scores = scorer.score(triples, slot)
-    require_finite(np.isfinite(scores))
-    return scores

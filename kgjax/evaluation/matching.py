@@ -18,7 +18,7 @@ Weights = Float[np.ndarray, " weights"]
 
 # Fewer held-out links than this say too little about probabilities.
 LEAST_LINKS = 10
-_PULL = 0.05
+_PULL = 0.2
 # The weights are fitted as if half the entities had no partner. Sinkhorn then charges that choice
 # on both sides, which without this would leave too many pairs apart.
 _EAGERNESS = 4.0
@@ -111,18 +111,21 @@ def calibrated_matching(pair: GraphPair, pairs: Links, logits: PerPair) -> Match
             )
         return Matching(found[is_new], 1 / (1 + np.exp(-features[is_new, 0])))
 
-    sure = np.quantile(features[is_held_out, 0][is_right], 0.25)
     held_out = len(np.unique(pair.valid[:, 0]))
     unlinked = len(pair.left) - len(np.unique(pair.seeds[:, 0]))
-    with_partner, without, observed = (
-        (own[:, 0] >= sure).sum() / count
-        for own, count in (
-            (features[is_held_out], held_out),
-            (orphan_features, held_out),
-            (features[is_new], unlinked),
-        )
+    groups = (
+        (features[is_held_out], held_out),
+        (orphan_features, held_out),
+        (features[is_new], unlinked),
     )
-    share = np.clip((observed - without) / max(with_partner - without, 1e-6), 0.02, 0.98)
+    # How often each group is sure of a match, by each standard of sureness. The standards that
+    # tell entities with a partner from those without count most.
+    standards = np.quantile(features[:, 0], np.linspace(0, 1, 50))
+    with_partner, without, observed = (
+        (own[:, :1] >= standards).sum(0) / count for own, count in groups
+    )
+    gaps = np.maximum(with_partner - without, 0)
+    share = np.clip(gaps**3 @ (observed - without) / max((gaps**4).sum(), 1e-9), 0.02, 0.98)
 
     # One wrong pair with little for it keeps the fit finite where all the others are right.
     inputs = np.concatenate([features[is_held_out], orphan_features, [features.min(axis=0)]])

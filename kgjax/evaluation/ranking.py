@@ -42,6 +42,17 @@ def rank_metrics(
     return means | {"queries": len(ranks)}
 
 
+def bootstrap_intervals(ranks: Float[np.ndarray, "sides facts"]) -> dict[str, list[float]]:
+    """The 95% intervals of MRR and Hits over resampled facts, whose queries stay together."""
+    rng, count, found = np.random.default_rng(0), ranks.shape[1], {}
+    for name, each in (("mrr", 1 / ranks), ("hits@1", ranks <= 1), ("hits@10", ranks <= 10)):
+        # Drawing how often each distinct value comes up is the same as drawing the facts.
+        values, sizes = np.unique(each.mean(axis=0).round(4), return_counts=True)
+        means = rng.multinomial(count, sizes / count, 1000) @ values / count
+        found[name] = np.quantile(means, [0.025, 0.975]).tolist()
+    return found
+
+
 def sampled_rank_metrics(ranks: Ranks, negatives: int = 50) -> dict[str, float]:
     """The expected `rank_metrics` with each answer ranked among a few random rivals.
 

@@ -11,7 +11,8 @@ from kgjax.data.graph import Slot, Triples
 class Scorer(Protocol):
     """A trained model. A higher score is always better.
 
-    A student also has `complete_with_teacher`, which gives its scores and then its teacher's.
+    A student also has `complete_with_teacher`, which gives its scores and then its teacher's. A
+    method's scorer has `vectors` for export, and `paths` if `reads_paths` is true.
     """
 
     def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:

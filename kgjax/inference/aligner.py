@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from kgjax.data import SPLITS, Data, GraphPair, Links
+from kgjax.data import SPLITS, Data, GraphPair, Links, Vocabulary
 from kgjax.data.pairs import SIDES
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.alignment import PairEvaluator
@@ -80,6 +80,16 @@ class Aligner:
             for name, weight in sorted(weights.items(), key=lambda x: -x[1])
         ]
         return shared_table(rows, self.pair, self._aligned(0.5)[0], link[0], top)
+
+    def embeddings(self) -> dict[str, tuple[Vocabulary, np.ndarray]]:
+        """The labels and vectors of `left` and of `right`. The matcher has none."""
+        if "embeddings" not in self.weights:
+            return {}
+        tables = np.split(self.weights["embeddings"], [len(self.pair.left)])
+        return {
+            name: (side.graph.entities, own)
+            for name, side, own in zip(SIDES, self.pair.sides, tables, strict=True)
+        }
 
     @property
     def splits(self) -> list[str]:

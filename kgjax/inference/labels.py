@@ -1,19 +1,27 @@
 """A user's labels to a model's ids, and back."""
 
+import os
+from collections.abc import Iterable
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
 
 from kgjax.data import KnowledgeGraph, Slot, Triples, read_queries
-from kgjax.data.columns import COLUMNS
-from kgjax.data.tables import Source
+from kgjax.data.columns import COLUMNS, plain
+from kgjax.data.delimited import read_utf8
+from kgjax.data.tables import Source, user_path
 from kgjax.errors import KgjaxError
+from kgjax.remote import local
 
+Candidates: TypeAlias = str | os.PathLike | Iterable[str]
 Texts = Shaped[np.ndarray, " triples"]
 
 
 # Looking for close spellings is slow.
 _MOST_SUGGESTIONS = 20
+_LIST_HEADERS = ("entity", "candidate", "candidates", "id", "label", "name", "head", "tail")
 
 
 def triple_ids(table: pd.DataFrame, graph: KnowledgeGraph) -> Triples:
@@ -38,6 +46,31 @@ def query_ids(
             f"Query {row + 1}: {graph.vocabulary(slot).why_unknown(table.iat[row, slot])}"
         )
     return np.where(is_open, -1, asked)
+
+
+def entity_mask(candidates: Candidates, graph: KnowledgeGraph) -> Bool[np.ndarray, " entities"]:
+    """Which entities a list names, or a file with a label or display name in each line."""
+    if isinstance(candidates, str | os.PathLike):
+        lines = read_utf8(user_path(local(candidates))).decode("utf-8-sig").split("\n")
+        candidates = [_listed_label(line.rstrip("\r"), graph) for line in lines if line.strip()]
+        if (
+            candidates
+            and plain(candidates[0]) in _LIST_HEADERS
+            and graph.entities.ids(candidates[:1]) < 0
+        ):
+            del candidates[0]
+    texts = list(candidates)
+    ids = graph.entities.ids(texts)
+    if not len(ids) or ids.min() < 0:
+        reason = graph.entities.why_unknown(texts[ids.argmin()]) if texts else "There are none."
+        raise KgjaxError(f"Among the candidates: {reason}")
+    return np.isin(np.arange(graph.num_entities), ids)
+
+
+def _listed_label(line: str, graph: KnowledgeGraph) -> str:
+    """A spreadsheet quotes a label that has a comma."""
+    is_quoted = line[0] + line[-1] == '""' and graph.entities.ids([line])[0] < 0
+    return line[1:-1].replace('""', '"') if is_quoted else line
 
 
 def label_columns(triples: Triples, graph: KnowledgeGraph) -> dict[str, Texts]:

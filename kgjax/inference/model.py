@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from ml_collections import ConfigDict
 
 from kgjax.config import split_options
@@ -16,6 +16,7 @@ from kgjax.data import (
     KnowledgeGraph,
     Slot,
     Triples,
+    Vocabulary,
     load_graph,
     read_triples,
 )
@@ -26,12 +27,14 @@ from kgjax.evaluation import Evaluator
 from kgjax.evaluation.calibration import probabilities
 from kgjax.evaluation.ranking import require_finite
 from kgjax.inference import labels, other_data
-from kgjax.inference.candidates import TypeRule, best_candidates
+from kgjax.inference.answering import Answerer, Limits
+from kgjax.inference.candidates import best_candidates
 from kgjax.inference.explanations import path_table
+from kgjax.inference.labels import Candidates
 from kgjax.methods import find_method
 from kgjax.ops import devices
-from kgjax.ops.answers import AnswerIndex
-from kgjax.ops.tiles import queries_per_tile, tiles
+from kgjax.ops.candidates import unit_rows
+from kgjax.ops.rules import Rules
 from kgjax.storage.model_folder import SavedModel
 
 logger = logging.getLogger(__name__)
@@ -53,9 +56,7 @@ class Model:
         self._thresholds, self._calibration = saved.thresholds, saved.calibration
         self._saved, self._method = saved, find_method(self.config.method)
         self._scorer = self._method.build_scorer(self.config, self.graph, self.weights)
-        self._index = functools.cache(
-            lambda split, slot: AnswerIndex(self.graph.split(split), slot)
-        )
+        self._answerer = Answerer(self.graph, self._scorer)
 
     def __repr__(self) -> str:
         return f"Model({self.config.method} on {self.graph!r})"
@@ -70,6 +71,8 @@ class Model:
         top: int = 10,
         new_only: bool = False,
         any_type: bool = False,
+        candidates: Candidates | None = None,
+        base_rate: float = 0.5,
     ) -> pd.DataFrame:
         """The best ways to complete a triple, best first.
 
@@ -80,8 +83,11 @@ class Model:
           top: how many answers each query gets.
           new_only: leaves out the known facts.
           any_type: also offers entities of types that the relation was never seen with.
+          candidates: offers only these entities: a list, or a file with one in each line.
+          base_rate: the share of such triples that are true, which the probabilities assume.
         """
-        _check_top(top)
+        _check_base_rate(base_rate)
+        limits = self._limits(top, candidates, new_only=new_only, any_type=any_type)
         asked = labels.query_ids((head, relation, tail), queries, self.graph)
         self._warn_of_untrained(asked)
         found = [(np.empty(0, int), np.empty((0, 3), np.int32), np.empty(0), np.empty(0))]
@@ -89,25 +95,30 @@ class Model:
             rows = np.flatnonzero(asked[:, slot] < 0)
             if len(rows):
                 blanked = np.maximum(asked[rows], 0)
-                owners, triples, scores = self._answer(blanked, slot, top, new_only, any_type)
-                found.append((rows[owners], triples, scores, self._probabilities(scores, slot)))
+                owners, triples, scores = self._answerer.answer(blanked, slot, limits)
+                found.append(
+                    (rows[owners], triples, scores, self._probabilities(scores, slot, base_rate))
+                )
         owners, triples, scores, chances = map(np.concatenate, zip(*found, strict=True))
-        table = self._table(triples, scores.astype(np.float32), chances)
+        table = self._table(triples, scores.astype(np.float32), chances, base_rate)
         return table.take(np.argsort(owners, kind="stable")).reset_index(drop=True)
 
-    def score(self, triples: Source) -> pd.DataFrame:
+    def score(self, triples: Source, *, base_rate: float = 0.5) -> pd.DataFrame:
         """One row for each given triple, in order.
 
         `accepted` is the verdict of the relation's threshold. A triple with an unknown label has no
         score, and `note` says why.
         """
+        _check_base_rate(base_rate)
         given = read_triples(triples)
         ids = labels.triple_ids(given, self.graph)
         is_known = (ids >= 0).all(axis=1)
         scored = ids[is_known]
         scores = self._scorer.score(scored)
         require_finite(np.isfinite(scores))
-        table = self._table(scored, scores, self._probabilities(scores, Slot.TAIL))
+        table = self._table(
+            scored, scores, self._probabilities(scores, Slot.TAIL, base_rate), base_rate
+        )
         table["accepted"] = pd.Series(index=table.index, dtype="boolean")
         if self._thresholds is not None:
             table["accepted"] = pd.array(scores >= self._thresholds[scored[:, 1]], "boolean")
@@ -120,25 +131,79 @@ class Model:
         table.loc[~is_known, "note"] = labels.reasons(given[~is_known], ids[~is_known], self.graph)
         return table
 
-    def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> pd.DataFrame:
-        """The paths of known facts to which the triple's score is most sensitive, heaviest first.
+    def discover(
+        self,
+        relation: str | None = None,
+        *,
+        top: int = 100,
+        candidates: Candidates | None = None,
+        base_rate: float = 0.5,
+    ) -> pd.DataFrame:
+        """The best facts that no split has, of one relation or of all. See `predict`."""
+        _check_base_rate(base_rate)
+        graph, limits = self.graph, self._limits(top, candidates)
+        relations = (
+            range(graph.num_relations) if relation is None else [graph.relations.id(relation)]
+        )
+        triples, scores = self._answerer.new_facts(list(relations), limits)
+        return self._table(
+            triples, scores, self._probabilities(scores, Slot.TAIL, base_rate), base_rate
+        )
 
-        `path` reads from the head to the tail. `facts` lists the same steps as triples of labels.
+    def similar(self, entity: str, *, top: int = 10) -> pd.DataFrame:
+        """The other entities whose vectors have the largest cosine with this one's."""
+        _check_top(top)
+        own, tables = self.graph.entities.id(entity), self.embeddings()
+        if "entities" not in tables:
+            raise KgjaxError(f"This {self.config.method} model has no vector for an entity.")
+        entities, vectors = tables["entities"]
+        vectors = unit_rows(vectors)
+        cosines = vectors @ vectors[own]
+        best = best_candidates(cosines, np.arange(len(cosines)) != own, top)
+        names = {} if entities.names is None else {"name": entities.names[best]}
+        return pd.DataFrame({"entity": entities.labels[best], **names, "similarity": cosines[best]})
+
+    def embeddings(self) -> dict[str, tuple[Vocabulary, np.ndarray]]:
+        """The labels and vectors of `entities` and of `relations`, where the model has them."""
+        vocabularies = {"entities": self.graph.entities, "relations": self.graph.relations}
+        return {
+            name: (vocabularies[name], devices.to_host(rows)[: len(vocabularies[name])])
+            for name, rows in self._scorer.vectors().items()  # type: ignore[attr-defined]
+        }
+
+    def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> pd.DataFrame:
+        """Paths of known facts from the head to the tail, heaviest first. See `path_meaning`.
+
+        `path` is for reading. `facts` lists the same steps as triples of labels.
         """
-        if not hasattr(self._scorer, "paths"):
-            raise KgjaxError(
-                f"{self.config.method} does not score by paths. nbfnet and akd_kgc do."
-            )
         _check_top(top)
         ids = [
             self.graph.vocabulary(slot).id(text) for slot, text in enumerate((head, relation, tail))
         ]
-        paths = self._scorer.paths(np.array([ids], np.int32), top)
-        if not paths:
-            logger.warning(
-                "No path of %d facts or fewer joins the two.", self.config.model.num_layers
-            )
-        return path_table(paths, self.graph)
+        table = self.paths(np.array([ids], np.int32), top)
+        if table.empty:
+            logger.warning("No short path of known facts supports it.")
+        else:
+            logger.info(self.path_meaning)
+        return table
+
+    def paths(self, triple: Triples, top: int) -> pd.DataFrame:
+        """`explain`, by id."""
+        source: Any = self._scorer if self.reads_paths else self._rules
+        return path_table(source.paths(triple, top), self.graph)
+
+    @property
+    def reads_paths(self) -> bool:
+        return getattr(self._scorer, "reads_paths", False)
+
+    @property
+    def path_meaning(self) -> str:
+        if self.reads_paths:
+            return "A path's weight is how sensitive the score is to it."
+        return (
+            f"{self.config.method} does not read paths, so these are evidence from the graph: a "
+            "weight is how often such a path goes with this relation."
+        )
 
     def with_data(self, data: Data) -> "Model":
         """This model on another graph of the same relations, whose entities may be new.
@@ -187,49 +252,35 @@ class Model:
         if not len(graph.split(split)):
             raise KgjaxError(f"The data has no {split} triples.")
         evaluator = Evaluator(graph, max_queries, self.config.eval.fit_triples, known)
-        return evaluator.report(self._scorer, split, self._thresholds)
+        return evaluator.report(self._scorer, split, self._thresholds, self._calibration)
 
     def _on(self, graph: KnowledgeGraph) -> "Model":
         graph = graph.with_relations(self.graph.relations)
         return Model(self._saved, other_data.with_known_texts(graph, self._trained_graph))
 
-    def _answer(
-        self, queries: Triples, slot: Slot, top: int, new_only: bool, any_type: bool
-    ) -> tuple[np.ndarray, Triples, Float[np.ndarray, " answers"]]:
-        """For each of the best answers: its query's row, the completed triple, and its score."""
-        size = len(self.graph.vocabulary(slot))
-        by_type = self.graph.entity_types and slot != Slot.RELATION and not any_type
-        answers, answer_scores = [], []
-        for span, tile in tiles(queries, queries_per_tile(len(queries), size)):
-            scores = devices.to_host(self._scorer.complete(tile, slot))[:, :size]
-            require_finite(np.isfinite(scores))
-            allowed = np.ones(scores.shape, bool)
-            for split in SPLITS if new_only else ():
-                allowed[self._index(split, slot).pairs(queries[span])] = False
-            for row, relation in enumerate(queries[span, Slot.RELATION]):
-                if by_type:
-                    allowed[row] &= self._type_rule.admits(relation, slot)
-                answers.append(best_candidates(scores[row], allowed[row], top))
-                answer_scores.append(scores[row, answers[-1]])
-        owners = np.repeat(np.arange(len(queries)), [len(ids) for ids in answers])
-        triples = queries[owners]
-        triples[:, slot] = np.concatenate(answers)
-        return owners, triples, np.concatenate(answer_scores)
+    def _limits(self, top: int, candidates: Candidates | None, **switches: bool) -> Limits:
+        _check_top(top)
+        among = None if candidates is None else labels.entity_mask(candidates, self.graph)
+        return Limits(top, among=among, **switches)
 
     @functools.cached_property
-    def _type_rule(self) -> TypeRule:
-        return TypeRule(self.graph)
+    def _rules(self) -> Rules:
+        return Rules(self.graph)
 
-    def _probabilities(self, scores: np.ndarray, slot: Slot) -> np.ndarray:
+    def _probabilities(self, scores: np.ndarray, slot: Slot, base_rate: float) -> np.ndarray:
         if self._calibration is None:
             return np.full(len(scores), np.nan)
-        return probabilities(scores, self._calibration[slot])
+        return probabilities(scores, self._calibration[slot], base_rate)
 
-    def _table(self, triples: Triples, scores: np.ndarray, chances: np.ndarray) -> pd.DataFrame:
+    def _table(
+        self, triples: Triples, scores: np.ndarray, chances: np.ndarray, base_rate: float
+    ) -> pd.DataFrame:
+        if self._calibration is not None:
+            logger.info("Probabilities assume that %g%% of such triples are true.", 100 * base_rate)
         columns = labels.label_columns(triples, self.graph)
         known = np.full(len(triples), "", object)
         for split in reversed(SPLITS):
-            known[self._index(split, Slot.TAIL).contains(triples)] = split
+            known[self._answerer.index(split, Slot.TAIL).contains(triples)] = split
         return pd.DataFrame(columns | {"score": scores, "probability": chances, "known": known})
 
     def _is_untrained(self, triples: Triples) -> Bool[np.ndarray, "triples 3"]:
@@ -252,6 +303,11 @@ class Model:
             label = self.graph.vocabulary(slot).labels[queries[row, slot]]
             basis = "rest on its text" if self._method.READS_TEXT else "are guesses"
             logger.warning("No training fact mentions %r, so its answers %s.", label, basis)
+
+
+def _check_base_rate(base_rate: float) -> None:
+    if not 0 < base_rate < 1:
+        raise KgjaxError(f"base_rate must be between 0 and 1, not {base_rate}.")
 
 
 def _check_top(top: int) -> None:

@@ -41,7 +41,8 @@ def on_new_entities(
     other = load_graph(data, valid_fraction=0, test_fraction=0)
     if _is_unsplit(other):
         # A run that held nothing out has no fraction to go by, so the default serves.
-        other = load_graph(data, **{key: value for key, value in split_options.items() if value})
+        kept = ("split_seed", "valid_fraction", "test_fraction")
+        other = load_graph(data, **{key: split_options[key] for key in kept if split_options[key]})
         triples = other.split(split)
         used = _was_used(triples, other, split, own)
         parts: dict[str, Any] = {"train": np.concatenate([other.train, triples[used]])}

@@ -13,8 +13,8 @@ from kgjax.evaluation.alignment import PairEvaluator, PairScores
 from kgjax.models import EMBEDDING_MODELS
 from kgjax.training.stage import Schedule, Stage
 
-# Each method's module, imported only when it is used.
-_MODULES = dict.fromkeys(EMBEDDING_MODELS, "kgjax.methods.embedding") | {
+# The module of each method that is not an embedding model, imported only when it is used.
+_MODULES = {
     "nbfnet": "kgjax.methods.nbfnet",
     "akd_kgc": "kgjax.methods.akd_kgc",
     "ermf": "kgjax.methods.ermf",
@@ -63,6 +63,7 @@ def find_pair_method(name: str) -> PairMethod:
 
 
 def find_method(name: str) -> Method:
-    if name not in _MODULES:
-        raise KgjaxError(f"There is no method named {name!r}. Choose from {', '.join(_MODULES)}.")
-    return cast(Method, importlib.import_module(_MODULES[name]))
+    modules = dict.fromkeys(EMBEDDING_MODELS, "kgjax.methods.embedding") | _MODULES
+    if name not in modules:
+        raise KgjaxError(f"There is no method named {name!r}. Choose from {', '.join(modules)}.")
+    return cast(Method, importlib.import_module(modules[name]))

@@ -101,16 +101,18 @@ class AKDScorer(NBFNetScorer):
     def __init__(self, propagation: Propagation, student: Student, reader: Reader, weights: PyTree):
         super().__init__(propagation, weights["teacher"])
         self._student, self._reader, self._own = student, reader, weights
+        self.reads_paths = student.uses_paths
         self._degrees = devices.put(node_degrees(propagation.facts.whole))
 
     def complete_with_teacher(self, triples: Triples, slot: Slot) -> list[Array]:
         both = self._both(self._orient(triples, slot), "ranking")
         return [jnp.asarray(both[:, 0]), jnp.asarray(both[:, 1])]
 
+    def vectors(self) -> dict[str, Array]:
+        return super().vectors() | ({"entities": self._entities} if self._student.uses_text else {})
+
     def paths(self, triple: Triples, top: int) -> list[Path]:
         """The paths whose edges' weights move the student's score most."""
-        if not self._student.uses_paths:
-            raise KgjaxError("This student was trained without paths, so it has none to show.")
         texts = self._queries(triple), self._entities[triple[:, 2]]
         degrees = self._degrees[triple[:, 0]], self._degrees[triple[:, 2]]
         student = self._student

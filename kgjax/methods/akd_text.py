@@ -259,7 +259,7 @@ def encode(module: Any, side: str, weights: PyTree, inputs: PyTree) -> Array:
         )
 
 
-def share_texts(inputs: TokenInputs | VectorInputs) -> TokenInputs | VectorInputs:
+def share_texts(inputs: PyTree) -> TokenInputs | VectorInputs:
     """Inside `jit`, has each device read its share of the texts."""
     if isinstance(inputs, VectorInputs):
         return inputs._replace(entity_vectors=devices.split(inputs.entity_vectors))

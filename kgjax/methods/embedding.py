@@ -28,7 +28,7 @@ from kgjax.training.stage import Batch, Schedule, Stage, Totals
 READS_TEXT = False
 
 _IDS_PER_BATCH = 2**21
-_MOST_ENTITIES_FOR_ONE_VERSUS_ALL = 50_000
+_MOST_ENTITIES_FOR_ONE_VERSUS_ALL = 10_000
 
 _SLOT_CHANCES = {
     "unif": objectives.uniform_slots,

@@ -35,6 +35,9 @@ class EmbeddingScorer:
     def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
         return _complete(self.model, self.is_sharded, slot, self.weights, triples)
 
+    def vectors(self) -> dict[str, Array]:
+        return self.weights
+
 
 def _rows(is_sharded: bool, weights: PyTree, triples: Array) -> tuple[Array, Array, Array]:
     ends = (gather_shared_rows if is_sharded else gather_rows)(weights["entities"], triples[:, ::2])

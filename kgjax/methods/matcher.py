@@ -20,6 +20,7 @@ from kgjax.methods.matcher_channels import Channels
 from kgjax.ops import devices
 from kgjax.ops.candidates import unit_rows
 from kgjax.ops.names import name_features
+from kgjax.ops.shared_features import second_neighbours
 from kgjax.ops.sinkhorn import PerPair, is_mutual_best
 from kgjax.pretrained.features import digest
 from kgjax.pretrained.vision import with_image_features
@@ -137,6 +138,10 @@ def _channels(config: ConfigDict, pair: GraphPair, vectors: dict[str, np.ndarray
     if wanted.names:
         both["names"] = name_features(pair)
     neighbours = wanted.neighbours and all(len(side.graph.train) for side in pair.sides)
+    if neighbours:
+        both["second neighbours"] = tuple(
+            map(unit_rows, map(second_neighbours, pair.sides, pair.train.T))
+        )
     values = wanted["values"] and all(len(side.attributes) for side in pair.sides)
     if not (both or neighbours or values):
         raise KgjaxError("No channel is both switched on and present in both graphs.")

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -87,10 +88,8 @@ class Propagation:
             for span, padded in tiles(distinct, planner.part_size * jax.device_count())
         )
         # Looking one part ahead lets the host plan it while the device works on the one before.
-        parts = [
-            devices.to_host(part)
-            for part, _ in itertools.pairwise(itertools.chain(running, [None]))
-        ]
+        ahead: Any = itertools.pairwise(itertools.chain(running, [None]))
+        parts = [devices.to_host(part) for part, _ in ahead]
         return np.concatenate(parts)[places.ravel()]
 
 
@@ -132,6 +131,8 @@ def over_parts(
 class NBFNetScorer:
     """Messages run over the graph's training facts."""
 
+    reads_paths = True
+
     def __init__(self, propagation: Propagation, weights: PyTree):
         self._propagation, self._weights, self._model = propagation, weights, propagation.model
 
@@ -146,6 +147,9 @@ class NBFNetScorer:
         every = np.repeat(triples, len(relations), axis=0)
         every[:, Slot.RELATION] = np.tile(relations, len(triples))
         return jnp.asarray(self.score(every).reshape(len(triples), -1))
+
+    def vectors(self) -> dict[str, Array]:
+        return {"relations": self._weights["queries"]}
 
     def paths(self, triple: Triples, top: int) -> list[Path]:
         """The paths whose edges' weights move the score of one triple most."""

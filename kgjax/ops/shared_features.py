@@ -25,6 +25,8 @@ _LATEST_YEAR = 3000
 # As if each type had been seen this many more times, without a partner.
 _SMOOTHING = 2.0
 _LEAST_CHANCE = 0.01
+# A neighbour of more entities than this would make the paths through it quadratic.
+_MOST_SHARING = 100
 
 
 class Mentions(NamedTuple):
@@ -116,6 +118,21 @@ def schema_map(source: Mentions, target: Mentions, matched: Links) -> sparse.csr
     together = np.ones(len(rows), np.float32), (source_types[rows], target_types[others])
     seen = np.bincount(source_types, minlength=shape[0]) + _SMOOTHING
     return sparse.diags_array((1 / seen).astype(np.float32)) @ sparse.csr_array(together, shape)
+
+
+def second_neighbours(side: Side, seeds: Int[np.ndarray, " seeds"]) -> sparse.csr_array:
+    """Which seeds each entity shares a neighbour with. The fewer share it, the more that counts."""
+    ends = side.graph.train[:, ::2]
+    ends = np.concatenate([ends, ends[:, ::-1]])
+    joined = _incidence(len(side), ends[:, 0], ends[:, 1], len(side))
+    degrees = np.diff(joined.indptr)
+    weights = (degrees <= _MOST_SHARING) / np.maximum(degrees, 1, dtype=np.float32)
+    onward = sparse.diags_array(weights) @ joined[:, seeds]
+    onward.eliminate_zeros()
+    paths = (joined @ onward).tocoo()
+    paths.data = np.sqrt(paths.data) * (paths.row != seeds[paths.col])
+    paths.eliminate_zeros()
+    return paths.tocsr()
 
 
 def profile(side: Side) -> sparse.csr_array:

@@ -18,8 +18,8 @@ _BREAKS = r"[\t\r\n]"
 def metrics_table(results: dict[str, Any], breakdown: str | None = None) -> pd.DataFrame:
     """A row for each protocol in `results`, or for each side, relation type or relation."""
     if breakdown:
-        if not any("_breakdown" in key for key in results):
-            raise KgjaxError("An alignment has no breakdown.")
+        if not any(breakdown in value for key, value in results.items() if "_breakdown" in key):
+            raise KgjaxError(f"This model's data has no breakdown by {breakdown}.")
         (groups,) = (value[breakdown] for key, value in results.items() if "_breakdown" in key)
         rows = {name: {k: v for k, v in row.items() if k != "raw"} for name, row in groups.items()}
     else:
@@ -27,11 +27,27 @@ def metrics_table(results: dict[str, Any], breakdown: str | None = None) -> pd.D
     return pd.DataFrame([{breakdown or "split": name} | row for name, row in rows.items()])
 
 
+def findings_table(findings: dict[str, Any], prefix: str = "") -> pd.DataFrame:
+    """A row for each value of `kgjax.inspect`, and for each of its examples."""
+    rows = []
+    for key, value in findings.items():
+        name = f"{prefix} {key.replace('_', ' ')}".strip()
+        if isinstance(value, dict):
+            rows += findings_table(value, f"{name}:").to_numpy().tolist()
+        elif isinstance(value, list):
+            rows += [[name, ", ".join(map(repr, example))] for example in value]
+        else:
+            rows.append([name, str(value)])
+    return pd.DataFrame(rows, columns=["finding", "value"], dtype=str)
+
+
 def write_table(table: pd.DataFrame, output: str | None = None) -> None:
-    """Writes CSV to a `.csv` file, aligned columns to a terminal, and TSV to anything else."""
+    """Writes CSV or Parquet by a file's ending, aligned columns to a terminal, and else TSV."""
     texts = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
     if output is None and sys.stdout.isatty():
         print(_aligned(table, texts))
+    elif output is not None and output.lower().endswith(".parquet"):
+        table.to_parquet(output, index=False)
     elif output is not None and output.lower().endswith(".csv"):
         # A spreadsheet would run a cell that starts like a formula. An apostrophe keeps it text.
         guarded = {name: table[name].str.replace(_FORMULA, "'", regex=True) for name in texts}
@@ -52,14 +68,14 @@ def _write_tsv(table: pd.DataFrame, texts: list[str], target: TextIO | Path) -> 
 def _aligned(table: pd.DataFrame, texts: list[str]) -> str:
     columns = []
     for name in table:
-        cells = [name, *map(_cell, table[name])]
+        cells = [name, *map(cell, table[name])]
         align = str.ljust if name in texts else str.rjust
         width = max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     if isinstance(value, str):
         # A label must not be able to send commands to the terminal.
         return _CONTROL.sub(lambda match: repr(match[0])[1:-1], value)

@@ -83,12 +83,13 @@ class Checkpoints:
             self._restore(arrays=ocp.args.StandardRestore(blanks))["arrays"]
         )
         rows = self._rows / str(self.latest_step)
-        return tree.unflatten(
+        placed = [
             StoredRows(rows / str(index), self._table_rows).on_devices()
             if _is_table(like)
             else devices.put(leaf)
             for index, (leaf, like) in enumerate(zip(leaves, jax.tree.leaves(layouts), strict=True))
-        )
+        ]
+        return jax.tree.unflatten(tree, placed)
 
     def clear(self) -> None:
         self._workdir.share()

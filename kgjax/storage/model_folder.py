@@ -172,7 +172,13 @@ def _read_graph(folder: Path, name: str) -> KnowledgeGraph:
     inductive = _read_graph(second, second.name) if second.exists() else None
     facts = load_file(folder / "facts.safetensors")
     return KnowledgeGraph(
-        entities, relations, entity_types=types, name=name, inductive=inductive, **facts
+        entities,
+        relations,
+        entity_types=types,
+        name=name,
+        inductive=inductive,
+        dropped_repeats=0,
+        **facts,
     )
 
 

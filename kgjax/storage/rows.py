@@ -1,6 +1,7 @@
 """A table too large for one device, as a folder with a file for each device's rows."""
 
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -40,9 +41,11 @@ class StoredRows:
     def on_devices(self) -> jax.Array:
         """Shared among however many devices there are now, and padded with zeros to fit."""
         shape = devices.padded(len(self)), *self.shape[1:]
-        return jax.make_array_from_callback(
-            shape, devices.layout(0), lambda index: self._between(*index[0].indices(shape[0])[:2])
-        )
+
+        def share(index: Any) -> np.ndarray:
+            return self._between(*index[0].indices(shape[0])[:2])
+
+        return jax.make_array_from_callback(shape, devices.layout(0), share)
 
     def _between(self, low: int, high: int) -> np.ndarray:
         found = np.zeros((high - low, *self.shape[1:]), self.dtype)

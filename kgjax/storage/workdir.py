@@ -63,6 +63,7 @@ class Workdir:
         self.config = self.path / "config.json"
         self.metrics = self.path / "metrics.jsonl"
         self.results = self.path / "results.json"
+        self.report = self.path / "report.html"
         self.checkpoints = self.path / "checkpoints"
         self.model = self.path / "model"
 
@@ -97,7 +98,7 @@ class Workdir:
         if (self.path / MANIFEST).exists():
             raise KgjaxError(f"{self} is a saved model. Training needs a work folder.")
         if not self.config.exists():
-            for path in (self.metrics, self.results, self.checkpoints, self.model):
+            for path in (self.metrics, self.results, self.report, self.checkpoints, self.model):
                 if path.exists():
                     raise KgjaxError(
                         f"Training would overwrite {path}, which is not part of a kgjax run. "
@@ -132,6 +133,11 @@ class Workdir:
         with self.metrics.open("ab") as file:
             file.write(json.dumps(line).encode() + b"\n")
             return file.tell()
+
+    def logged_lines(self) -> list[dict[str, Any]]:
+        return (
+            list(map(json.loads, self.metrics.read_text().splitlines())) if hosts.is_lead() else []
+        )
 
     def rewind_log(self, size: int) -> None:
         """Drops the lines written since a checkpoint, which the run is about to write again."""

@@ -17,6 +17,7 @@ from kgjax.errors import KgjaxError
 from kgjax.ops import devices, hosts
 from kgjax.progress import progress_bar
 from kgjax.storage.checkpoints import Checkpoints
+from kgjax.storage.tensorboard import TensorBoardLog
 from kgjax.storage.workdir import Workdir
 from kgjax.training import forecast
 from kgjax.training.feed import Feed
@@ -144,6 +145,10 @@ class _Loop:
         }
 
     def run(self) -> PyTree:
+        with contextlib.closing(TensorBoardLog(self.workdir)) as self.board:
+            return self._run()
+
+    def _run(self) -> PyTree:
         started = time.perf_counter()
         self.stage.rehearse(self.stage.weights(self.state))
         self.progress.compile_seconds += time.perf_counter() - started
@@ -257,6 +262,7 @@ class _Loop:
             step = self.progress.step
             position = {"step": step, "epoch": round(step / self.stage.steps_per_epoch, 4)}
             self.progress.log_size = self.workdir.log(position | values)
+            self.board.write(position | values)
 
     def _save(self) -> None:
         # A step's loss is taken before its update, so the last update is still unchecked.

@@ -46,6 +46,7 @@ def test_breakdowns_name_their_groups(make_graph):
         "side": {"head": 2, "tail": 3},
         "relation": {"r": 1.5, "s": 3.5},
         "relation_type": {"one-to-many": 1.5, "one-to-one": 3.5},
+        "answer_degree": {"0": 3, "1": 3, "2-4": 1},
     }
 
 

@@ -54,7 +54,7 @@ def test_a_pool_of_candidates_keeps_its_labels(make_graph):
 
 
 def test_many_queries_in_small_tiles_equal_a_full_sort(random_graph, monkeypatch):
-    monkeypatch.setattr("kgjax.inference.model.queries_per_tile", lambda *_: 7)
+    monkeypatch.setattr("kgjax.inference.answering.queries_per_tile", lambda *_: 7)
     positions = np.random.default_rng(0).permutation(50)
     model = on_a_line(random_graph(50, 1), positions, [0.25])
     labels = model.graph.entities.labels

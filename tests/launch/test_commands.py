@@ -79,7 +79,10 @@ def test_score_reads_what_predict_writes(workdir, tmp_path):
         (["train", "--workdir={new}", "--data=world", "--config.dim=3"], "model.dim"),
         (["predict", "--workdir={new}", "--head=a", "--tail=b"], "holds no trained model"),
         (["predict", "--workdir={run}", "--head=Hondurass", "--relation=script"], "'Honduras'"),
-        (["explain", "--workdir={run}", "--head=a", "--relation=r", "--tail=b"], "nbfnet does"),
+        (
+            ["explain", "--workdir={run}", "--head=a", "--relation=r", "--tail=b"],
+            "Unknown entity 'a'",
+        ),
         (["score", "--workdir={run}", "--triples=x", "--output={new}/a/b.tsv"], "no folder"),
     ],
 )
@@ -141,3 +144,20 @@ def test_a_pair_is_trained_aligned_and_explained(tmp_path, workdir):
         table(kgjax("explain", run, "--left=Peru", "--right=Pérou"))["evidence"]
     )
     assert "needs a model of a pair" in kgjax("align", f"--workdir={workdir}").stderr
+
+
+def test_the_other_commands_answer(workdir, tmp_path):
+    run = f"--workdir={workdir}"
+    assert json.loads(kgjax("inspect", "--data=world", "--json").stdout)["relations"] == 7
+    assert len(table(kgjax("similar", run, "--entity=Peru", "--top=3"))) == 3
+    found = kgjax("discover", run, "--relation=currency", "--top=4", "--base_rate=0.01")
+    assert set(table(found)["known"]) == {""} and "assume that 1% of" in found.stderr
+    assert "entities.parquet" in kgjax("export", run, f"--output={tmp_path / 'out'}").stdout
+    (tmp_path / "grid.py").write_text("SPACE = {'model.dim': [2, 8]}")
+    grid = [
+        "--data=world",
+        f"--workdir={tmp_path}/s",
+        f"--sweep={tmp_path}/grid.py",
+        "--config.train.epochs=2",
+    ]
+    assert sorted(table(kgjax("sweep", *grid))["model.dim"]) == [2, 8]

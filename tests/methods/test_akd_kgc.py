@@ -203,8 +203,7 @@ def test_a_saved_model_answers_without_its_encoder(run, train, tiny_bert, tmp_pa
             "facts"
         ].tolist()
     else:
-        with pytest.raises(KgjaxError, match="without paths"):
-            model.explain(head, relation, tail)
+        assert "does not read paths" in model.path_meaning
 
 
 def test_an_entity_with_only_a_description_is_ranked_by_it(run, graph, tmp_path):

@@ -1,0 +1,74 @@
+"""Holds out the latest facts, so that the test is a forecast."""
+
+import dataclasses
+import logging
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from kgjax.data.columns import plain
+from kgjax.data.graph import SPLITS, KnowledgeGraph
+from kgjax.data.keys import triple_keys
+from kgjax.data.literals import Kind, bare, parse_literals
+from kgjax.data.splitting import SplitPlan
+from kgjax.data.tables import Table
+from kgjax.errors import KgjaxError
+
+logger = logging.getLogger(__name__)
+
+Dates = Float[np.ndarray, " facts"]
+
+_HEADERS = ("date", "timestamp", "time", "year")
+
+
+def take_dates(table: Table, name: str) -> tuple[Table, Dates]:
+    """The table with its column of dates blanked, and those dates as numbers."""
+    names = list(map(plain, table.header or ()))
+    found = [names.index(own) for own in ([plain(name)] if name else _HEADERS) if own in names]
+    if not found:
+        raise KgjaxError(f"{table} has no column named {name or 'date'}. Set data.date_column.")
+    cells = table.cells[found[0]]
+    places, texts = pd.factorize(cells)
+
+    def place(index: int) -> str:
+        return table.place(cells.index[np.argmax(places == index)])
+
+    kinds, values = np.reshape(parse_literals(list(map(bare, texts)), place), (-1, 2)).T
+    is_odd = (kinds == Kind.TEXT) | (
+        (kinds == Kind.NUMBER) & (values > 9999) & (kinds != Kind.NUMBER).any()
+    )
+    for index in np.flatnonzero(is_odd)[:1]:
+        raise KgjaxError(f"{place(index)}: {texts[index]!r} is not a date such as 1982-05-03.")
+    rest = table.cells.copy(deep=False)
+    rest[found[0]] = ""
+    return dataclasses.replace(table, cells=rest), values[places]
+
+
+def hold_out_latest(graph: KnowledgeGraph, dates: Dates, plan: SplitPlan) -> KnowledgeGraph:
+    """No date is in two splits, and a fact's mirror takes the earlier of their dates."""
+    heads, relations, tails = graph.train.T
+    undirected = np.stack([np.minimum(heads, tails), relations, np.maximum(heads, tails)], axis=1)
+    keys = triple_keys(undirected, graph.num_entities, graph.num_relations)
+    dates = pd.Series(dates).groupby(keys).transform("min").to_numpy()
+    is_chosen = plan.chosen_relations(graph)[relations]
+    levels, counts = np.unique(dates[is_chosen], return_counts=True)
+    # The share of the chosen facts from each date on, and then none.
+    later = np.append(counts[::-1].cumsum()[::-1] / counts.sum(), 0)
+    wanted = plan.valid_fraction + plan.test_fraction, plan.test_fraction
+    cuts = [np.append(levels, np.inf)[np.abs(later - share).argmin()] for share in wanted]
+    split_of = np.searchsorted(cuts, dates, "right")
+    if (is_late := (split_of > 0) & ~is_chosen).any():
+        logger.warning(
+            "%d facts of other relations are later than the training facts, and are left out.",
+            is_late.sum(),
+        )
+    order = np.lexsort([tails, heads, relations])
+    parts = {
+        name: graph.train[order][((split_of == index) & ~is_late)[order]]
+        for index, name in enumerate(SPLITS)
+    }
+    for name, fraction in zip(SPLITS, (1, plan.valid_fraction, plan.test_fraction), strict=True):
+        if fraction and not len(parts[name]):
+            raise KgjaxError(f"The facts have too few different dates to leave any for {name}.")
+    return dataclasses.replace(graph, **parts)

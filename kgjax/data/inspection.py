@@ -1,0 +1,140 @@
+"""What a user should know of their data before training on it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kgjax.data.audit import audit_split
+from kgjax.data.graph import SPLITS, KnowledgeGraph, Triples
+from kgjax.data.keys import distinct, is_repeat, pair_keys, triple_keys
+from kgjax.data.loading import Data, load_data
+from kgjax.data.pairs import SIDES
+from kgjax.data.statistics import RelationType, relation_types
+from kgjax.data.vocabulary import Vocabulary
+
+_MOST_LISTED = 20
+_LEAST_SHARE, _LEAST_SHARED = 0.8, 3
+# Facts for each entity, below which paths beat embeddings and are cheap to follow.
+_SPARSE = 5
+_MOST_FACTS_FOR_PATHS = 200_000
+
+
+def inspect(source: Data, *, columns: str = "") -> dict[str, Any]:
+    """Counts, oddities and advice, as plain values that JSON can hold. Nothing is held out."""
+    data = load_data(source, columns=columns, valid_fraction=0, test_fraction=0, seed_fraction=1)
+    if isinstance(data, KnowledgeGraph):
+        return _graph(data) | _advice(data)
+    sides: dict[str, Any] = {
+        name: _graph(side.graph)
+        | {"attributes": len(side.attributes.vocabulary), "coverage": side.coverage()}
+        for name, side in zip(SIDES, data.sides, strict=True)
+    }
+    links = np.concatenate([data.split(split) for split in SPLITS])
+    totals = {
+        key: sum(side[key] for side in sides.values())
+        for key in ("entities", "relations", "triples")
+    }
+    shared = np.any([pd.Series(ids).duplicated(keep=False) for ids in links.T], axis=0)
+    advice = {"method": "matcher", "why": "This is a pair of graphs."}
+    return (
+        totals | {"links": len(links), "links_not_one_to_one": int(shared.sum())} | sides | advice
+    )
+
+
+def _graph(graph: KnowledgeGraph) -> dict[str, Any]:
+    repeats = is_repeat(triple_keys(graph.known, graph.num_entities, graph.num_relations))
+    facts, entities = graph.known[~repeats], graph.entities
+    degrees = np.bincount(facts[:, ::2].ravel(), minlength=graph.num_entities)
+    kinds = np.bincount(relation_types(facts, graph.num_relations), minlength=len(RelationType))
+    described = {
+        "with_name": entities.names,
+        "with_description": entities.descriptions,
+        "with_type": graph.entity_types,
+    }
+    held_out = [split for split in SPLITS[1:] if len(graph.split(split))]
+    return {
+        "entities": graph.num_entities,
+        "relations": graph.num_relations,
+        "triples": len(facts),
+        "splits": {split: len(graph.split(split)) for split in ("train", *held_out)},
+        "duplicates": graph.dropped_repeats + int(repeats.sum()),
+        "self_loops": int((facts[:, 0] == facts[:, 2]).sum()),
+        "degrees": {
+            "mean": round(float(degrees.mean()), 2),
+            "median": float(np.median(degrees)),
+            "max": int(degrees.max()),
+            "hub": entities.labels[degrees.argmax()],
+            "entities_with_one_fact": int((degrees == 1).sum()),
+        },
+        "relation_types": {str(kind): int(kinds[kind]) for kind in RelationType},
+        "coverage": {
+            name: 0 if own is None else sum(map(bool, own)) for name, own in described.items()
+        },
+        "similar_entity_labels": _look_alikes(entities),
+        "similar_relation_labels": _look_alikes(graph.relations),
+        **_twin_relations(facts, graph.relations),
+        "leaks": {split: audit_split(graph, split) for split in held_out},
+    } | ({"inductive": _graph(graph.inductive)} if graph.inductive else {})
+
+
+def _look_alikes(vocabulary: Vocabulary) -> dict[str, Any]:
+    """Labels that differ only in letter case, spaces or underscores."""
+    labels = pd.Series(vocabulary.labels, dtype="string[pyarrow]")
+    keys = labels.str.lower().str.replace("[\\s\u00a0_]+", "", regex=True)
+    twins = keys[keys.duplicated(keep=False)]
+    examples = [labels[twins.index[twins == key]].tolist() for key in twins.unique()[:_MOST_LISTED]]
+    return {"count": twins.nunique(), "examples": examples}
+
+
+def _twin_relations(facts: Triples, relations: Vocabulary) -> dict[str, Any]:
+    """Relations most of whose pairs of entities are also another's, or their own reversed."""
+    from scipy import sparse
+
+    heads, kinds, tails = facts[facts[:, 0] != facts[:, 2]].T
+    keys = pair_keys(heads, tails), pair_keys(tails, heads)
+    pairs = distinct(np.concatenate(keys))
+    forward, backward = (
+        sparse.csr_array(
+            (np.ones(len(own)), (kinds, pairs.searchsorted(own))), (len(relations), len(pairs))
+        )
+        for own in keys
+    )
+    sizes, found = np.bincount(kinds, minlength=len(relations)), {}
+    for name, others, with_itself in (
+        ("mirrored", backward, True),
+        ("inverse", backward, False),
+        ("overlapping", forward, False),
+    ):
+        both = (forward @ others.T).tocoo()
+        shares = both.data / sizes[both.row]
+        kept = (
+            ((both.row == both.col) == with_itself)
+            & (shares >= _LEAST_SHARE)
+            & (both.data >= _LEAST_SHARED)
+        )
+        largest = np.flatnonzero(kept)[np.argsort(-both.data[kept], kind="stable")][:_MOST_LISTED]
+        ids = np.column_stack([both.row, both.col])[largest, : 2 - with_itself]
+        examples = [
+            [*relations.labels[own], round(float(share), 2)]
+            for own, share in zip(ids, shares[largest], strict=True)
+        ]
+        found[f"{name}_relations"] = {"count": int(kept.sum()), "examples": examples}
+    return found
+
+
+def _advice(graph: KnowledgeGraph) -> dict[str, str]:
+    density = len(graph.known) / graph.num_entities
+    if graph.inductive:
+        why = "The test is on new entities, which only paths can rank."
+    elif density < _SPARSE and len(graph.known) <= _MOST_FACTS_FOR_PATHS:
+        why = f"With {density:.1f} facts an entity, paths say more than embeddings can learn."
+    else:
+        return {
+            "method": "complex",
+            "why": "The graph is dense or large, where embeddings are much the fastest.",
+        }
+    descriptions = graph.entities.descriptions
+    if descriptions is not None and np.mean(descriptions != "") >= 0.5:
+        return {"method": "akd_kgc", "why": f"{why} Most entities also have descriptions."}
+    return {"method": "nbfnet", "why": why}

@@ -1,0 +1,160 @@
+"""report.html: one run on one self-contained page."""
+
+import contextlib
+import importlib.resources
+import logging
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from kgjax.data import KnowledgeGraph, Slot
+from kgjax.data.columns import COLUMNS
+from kgjax.inference import Aligner, Model
+from kgjax.reports import plots
+from kgjax.reports.tables import cell, metrics_table
+
+_POINTS, _EXAMPLES = 2000, 3
+_BREAKDOWNS = {
+    "relation": "By relation",
+    "relation_type": "By type of relation",
+    "answer_type": "By the answer's type",
+    "answer_degree": "By the answer's training facts",
+}
+
+
+class Section(NamedTuple):
+    title: str
+    note: str = ""
+    figure: Any = None
+    table: pd.DataFrame | None = None
+
+
+def render(model: Model | Aligner, results: dict[str, Any], lines: list[dict[str, Any]]) -> str:
+    """The page for a model, its results.json and the lines of its metrics.jsonl."""
+    source = importlib.resources.files("kgjax.reports").joinpath("page.html").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"cell": cell, "address": plots.as_address}
+    with _quietly():
+        sections = [*_measurements(model, results, lines), *_map(model), *_examples(model)]
+    data = model.pair if isinstance(model, Aligner) else model.graph
+    return environment.from_string(source).render(config=model.config, data=data, sections=sections)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The notices of the examples' queries are on the page, and not for the terminal."""
+    logger = logging.getLogger("kgjax.inference.model")
+    logger.disabled = True
+    try:
+        yield
+    finally:
+        logger.disabled = False
+
+
+def _measurements(
+    model: Model | Aligner, results: dict[str, Any], lines: list[dict[str, Any]]
+) -> Iterator[Section]:
+    split, is_pair = model.splits[-1] if model.splits else None, isinstance(model, Aligner)
+    if split:
+        baseline = "matching names" if is_pair else "popular entities"
+        rows = {
+            name: {
+                metric: [results[key][metric], *ends]
+                for metric, ends in results["intervals"][key].items()
+            }
+            for name, key in (
+                (model.config.method, split),
+                ("teacher", f"teacher_{split}"),
+                (baseline, f"baseline_{split}"),
+            )
+            if key in results
+        }
+        note = f"On {split} data, with 95% bootstrap intervals. They do not cover other seeds."
+        yield Section("Accuracy", note, plots.intervals(rows), metrics_table(results).iloc[:, :8])
+    note = "The loss is the share of entities that changed partner." * (
+        model.config.method == "matcher"
+    )
+    yield Section("Learning", note, plots.learning_curves(lines, model.config.eval.metric))
+    for name, groups in results.get(f"{split}_breakdown", {}).items():
+        if name in _BREAKDOWNS:
+            yield Section(_BREAKDOWNS[name], figure=plots.breakdown(groups))
+    if bins := results.get(f"{split}_calibration"):
+        note = (
+            "A pair that is not a link counts as false."
+            if is_pair
+            else "Half of these triples are true, as the probabilities assume."
+        )
+        yield Section("Calibration", note, plots.reliability(bins))
+
+
+def _map(model: Model | Aligner) -> Iterator[Section]:
+    if model.config.train.get("shard_tables"):
+        return
+    tables = {name: own for name, own in model.embeddings().items() if name != "relations"}
+    if not tables:
+        return
+    rng, vectors, groups, labels = np.random.default_rng(0), [], [], []
+    for name, (vocabulary, own) in tables.items():
+        ids = rng.permutation(len(own))[: _POINTS // len(tables)]
+        vectors.append(own[ids])
+        groups += _kinds(model.graph, ids) if isinstance(model, Model) else [name] * len(ids)
+        names = (
+            vocabulary.labels
+            if vocabulary.names is None
+            else np.where(vocabulary.names == "", vocabulary.labels, vocabulary.names)
+        )
+        labels += names[ids].tolist()
+    figure = plots.embedding_map(np.concatenate(vectors), groups, labels)
+    yield Section(
+        "Map of the entities", "A sample, along the vectors' two main directions.", figure
+    )
+
+
+def _kinds(graph: KnowledgeGraph, ids: np.ndarray) -> list[str]:
+    """Each entity's type, or without types its commonest part in a fact."""
+    if graph.entity_types:
+        return [next(iter(graph.entity_types[entity]), "no type") for entity in ids]
+    facts, count = graph.train, graph.num_relations
+    parts = pd.DataFrame(
+        {"entity": facts[:, ::2].ravel(), "part": (facts[:, [1]] + [0, count]).ravel()}
+    )
+    commonest = dict(parts[parts["entity"].isin(ids)].value_counts().index[::-1])
+    names = [f"{slot} of {label}" for slot in ("head", "tail") for label in graph.relations.labels]
+    return [names[commonest[entity]] if entity in commonest else "in no fact" for entity in ids]
+
+
+def _examples(model: Model | Aligner) -> Iterator[Section]:
+    """A few at random, so that they flatter nobody."""
+    rng = np.random.default_rng(0)
+    if isinstance(model, Aligner):
+        found = model.align().query("known not in ('train', 'valid')")
+        for row in found.iloc[rng.permutation(len(found))[:1]].itertuples():
+            title, note = (
+                f"Example: {row.left} = {row.right}",
+                f"Probability {row.probability:.3f}.",
+            )
+            yield Section(title, note, table=model.explain(row.left, row.right))
+        return
+    graph = model.graph
+    facts = next(own for own in (graph.test, graph.valid, graph.train) if len(own))
+    # Each of a path model's explanations is compiled anew.
+    count = 1 if model.reads_paths else min(_EXAMPLES, len(facts))
+    for triple in facts[rng.choice(len(facts), count, replace=False)]:
+        labels = [graph.vocabulary(slot).labels[triple[slot]] for slot in Slot]
+        row = model.score(pd.DataFrame([labels], columns=COLUMNS)).iloc[0]
+        shown = ", ".join(row.get(f"{slot}_name") or row[slot] for slot in COLUMNS)
+        paths = model.paths(triple[None], 3)[["weight", "path"]]
+        note = f"A {row['known']} fact with score {row['score']:.2f}"
+        note += (
+            f" and probability {row['probability']:.2f}. "
+            if np.isfinite(row["probability"])
+            else ". "
+        )
+        yield Section(
+            f"Example: {shown}",
+            note + (model.path_meaning if len(paths) else "No short path supports it."),
+            table=paths,
+        )

@@ -1,0 +1,228 @@
+"""Many runs from one config, on Optuna: a grid, or a search under a budget."""
+
+import dataclasses
+import itertools
+import json
+import logging
+import math
+import os
+import runpy
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import filelock
+import optuna
+import pandas as pd
+from ml_collections import ConfigDict
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from kgjax import api
+from kgjax.config import load_config
+from kgjax.data import Data
+from kgjax.errors import KgjaxError
+from kgjax.pretrained.features import digest
+from kgjax.remote import is_remote, local
+
+logger = logging.getLogger(__name__)
+
+Overrides = dict[str, Any]
+Space: TypeAlias = (
+    Mapping[str, Sequence] | Sequence[Overrides] | Callable[[optuna.Trial], Overrides]
+)
+
+_MOST_RUNS = 10_000
+# A search whose first trials all fail has a mistake that more trials will not mend.
+_MOST_FIRST_FAILURES = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """A row for each trial, best first; and the settings with the best mean over seeds."""
+
+    table: pd.DataFrame
+    best: Overrides
+
+
+def sweep(
+    config: str | os.PathLike | ConfigDict | None,
+    data: Data | None = None,
+    *,
+    workdir: str | os.PathLike,
+    space: Space | str | os.PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    minutes: float = 0,
+    trials: int = 0,
+) -> Sweep:
+    """Trains each trial in a folder of `workdir`, or resumes, and compares them on validation data.
+
+    Args:
+      space: lists of values by key, a list of overrides, or a function of an Optuna trial that
+        returns overrides; or a Python file that defines one of those as `SPACE`.
+      overrides: settings for every trial.
+      minutes: no trial starts once the finished ones have taken this long.
+      trials: no trial starts once this many have finished.
+    """
+    if is_remote(workdir):
+        raise KgjaxError("A sweep needs a local work folder.")
+    data, folder = local(data), Path(workdir).expanduser()
+    base = api.config_for(config, data, overrides)
+    space = _read_space(Path(space).expanduser()) if isinstance(space, str | os.PathLike) else space
+    grid = None if callable(space) else _grid(space, base)
+    if grid is None and not (minutes or trials):
+        raise KgjaxError("A search needs a budget of minutes or trials.")
+    if base.train.get("final_fit"):
+        raise KgjaxError("Sweep without train.final_fit, and then fit the best config.")
+    identity = json.dumps([base.to_dict(), api.load_for(base, data).fingerprint()], sort_keys=True)
+
+    def train(trial: optuna.Trial) -> float:
+        own = trial.user_attrs.get("overrides")
+        if callable(space):
+            trial.set_user_attr("overrides", own := space(trial))
+        run_folder = folder / "trials" / digest([json.dumps(own, sort_keys=True)])[:10]
+        trial.set_user_attr("folder", run_folder.name)
+        logger.info("Trial %d: %s", trial.number, own)
+        results = api.train(base, data, overrides=own, workdir=run_folder).results
+        if "valid" not in results:
+            raise KgjaxError("A sweep needs validation data to compare its trials on.")
+        trial.set_user_attr("test", results.get("test", {}).get(base.eval.metric))
+        return results["valid"][base.eval.metric]
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(folder / ".lock", blocking=False):
+            study = _open_study(folder, identity, grid)
+            _run(
+                study,
+                train,
+                base.seed,
+                minutes or math.inf,
+                trials or _MOST_RUNS,
+                is_search=grid is None,
+            )
+    except filelock.Timeout:
+        raise KgjaxError(f"Another run is training in {folder}.") from None
+    found = _summary(study, base.eval.metric, is_search=grid is None)
+    best = json.dumps(load_config(base, found.best).to_dict(), indent=2)
+    (folder / "best_config.json").write_text(best + "\n")
+    return found
+
+
+def _read_space(path: Path) -> Space:
+    if not path.is_file():
+        raise KgjaxError(f"There is no sweep file {path}.")
+    if (space := runpy.run_path(str(path)).get("SPACE")) is None:
+        raise KgjaxError(f"{path} must define SPACE, such as SPACE = {{'seed': [0, 1, 2]}}.")
+    return space
+
+
+def _grid(space: Any, base: ConfigDict) -> list[Overrides]:
+    if isinstance(space, Mapping):
+        if any(isinstance(own, str) or not hasattr(own, "__len__") for own in space.values()):
+            raise KgjaxError("Each key of a grid needs a list of values.")
+        if math.prod(map(len, space.values())) > _MOST_RUNS:
+            raise KgjaxError(f"A grid may have at most {_MOST_RUNS:,} runs.")
+        space = [dict(zip(space, own, strict=True)) for own in itertools.product(*space.values())]
+    # Through JSON, NumPy's numbers become those that the journal will give back.
+    grid = json.loads(json.dumps(list(space), default=lambda number: number.item()))
+    for own in grid:
+        load_config(base, own)
+    return grid
+
+
+def _open_study(folder: Path, identity: str, grid: list[Overrides] | None) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    # The folder's own lock already excludes other writers, and unlike Optuna's it ends with a kill.
+    (folder / "trials.journal.lock").unlink(missing_ok=True)
+    storage = JournalStorage(JournalFileBackend(str(folder / "trials.journal")))
+    study = optuna.create_study(
+        storage=storage, study_name="sweep", direction="maximize", load_if_exists=True
+    )
+    if study.user_attrs.get("identity", identity) != identity:
+        raise KgjaxError(f"{folder} holds a sweep of another config or other data. Choose another.")
+    study.set_user_attr("identity", identity)
+    for trial in study.get_trials(states=[TrialState.RUNNING]):
+        # Its process was killed. It gets one more try, in case it was not the cause.
+        study.tell(
+            trial.number,
+            state=TrialState.FAIL if trial.user_attrs.get("was_killed") else TrialState.PRUNED,
+        )
+        if not trial.user_attrs.get("was_killed"):
+            study.enqueue_trial(trial.params, trial.user_attrs | {"was_killed": True})
+    tried = [trial.user_attrs.get("overrides") for trial in study.trials]
+    for own in grid or ():
+        if own not in tried:
+            study.enqueue_trial({}, {"overrides": own})
+            tried.append(own)
+    return study
+
+
+def _run(
+    study: optuna.Study, train: Callable, seed: int, minutes: float, trials: int, *, is_search: bool
+) -> None:
+    while is_search or study.get_trials(states=[TrialState.WAITING]):
+        done = _finished(study)
+        seconds = sum(
+            own.duration.total_seconds()
+            for own in done
+            if own.duration and "folder" in own.user_attrs
+        )
+        is_hopeless = (
+            is_search
+            and len(done) >= _MOST_FIRST_FAILURES
+            and all(own.value is None for own in done)
+        )
+        if len(done) >= trials or seconds >= 60 * minutes or is_hopeless:
+            return
+        # A resumed sampler must not draw its first suggestions again.
+        study.sampler = optuna.samplers.TPESampler(seed=(seed + len(done)) % 2**32)
+        trial = study.ask()
+        try:
+            study.tell(trial, train(trial))
+        except (KeyboardInterrupt, SystemExit):
+            study.tell(trial, state=TrialState.PRUNED)
+            study.enqueue_trial(trial.params, trial.user_attrs)
+            raise
+        except Exception as error:
+            logger.warning("Trial %d failed: %s", trial.number, error)
+            trial.set_user_attr("error", " ".join(str(error).split()) or type(error).__name__)
+            study.tell(trial, state=TrialState.FAIL)
+
+
+def _finished(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
+    return study.get_trials(states=[TrialState.COMPLETE, TrialState.FAIL])
+
+
+def _summary(study: optuna.Study, metric: str, *, is_search: bool) -> Sweep:
+    done = sorted(
+        _finished(study), key=lambda trial: math.inf if trial.value is None else -trial.value
+    )
+    by_settings: dict[str, list[float]] = {}
+    for trial in done:
+        if trial.value is not None:
+            own = {
+                key: value for key, value in trial.user_attrs["overrides"].items() if key != "seed"
+            }
+            by_settings.setdefault(json.dumps(own, sort_keys=True), []).append(trial.value)
+    if not by_settings:
+        reason = done[0].user_attrs.get("error", "It was killed.") if done else ""
+        raise KgjaxError(f"No trial succeeded. {reason}")
+    rows = [
+        {
+            "trial": trial.number,
+            **trial.user_attrs.get("overrides", {}),
+            f"valid_{metric}": trial.value,
+        }
+        # A search's other test figures would only tempt a choice among them.
+        | {
+            f"test_{metric}": trial.user_attrs.get("test")
+            if trial is done[0] or not is_search
+            else None
+        }
+        | {"folder": trial.user_attrs.get("folder", "")}
+        | {"error": trial.user_attrs.get("error", "killed twice" * (trial.value is None))}
+        for trial in done
+    ]
+    best = max(by_settings, key=lambda own: sum(by_settings[own]) / len(by_settings[own]))
+    return Sweep(pd.DataFrame(rows), json.loads(best))

@@ -1,0 +1,27 @@
+"""Lists the likeliest facts that the graph lacks, for one relation or for all.
+
+usage: kgjax discover --workdir=DIR [--relation=RELATION] [--top=100]
+"""
+
+from absl import flags
+from kgjax.launch import common
+
+_WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
+_RELATION = flags.DEFINE_string("relation", None, "A relation's label. Without it, all are tried.")
+_TOP = flags.DEFINE_integer("top", 100, "How many facts to list (default 100).")
+_CANDIDATES = flags.DEFINE_string("candidates", None, "A file of the tails to offer, one a line.")
+_BASE_RATE = common.base_rate_flag()
+
+
+def main() -> None:
+    from kgjax.api import load_predictor
+    from kgjax.reports.tables import write_table
+
+    facts = load_predictor(_WORKDIR.value).discover(
+        _RELATION.value, top=_TOP.value, candidates=_CANDIDATES.value, base_rate=_BASE_RATE.value
+    )
+    write_table(facts, common.OUTPUT.value)
+
+
+if __name__ == "__main__":
+    common.run(main)

@@ -1,0 +1,32 @@
+"""Describes a graph or a pair: its size, its oddities, and the method that suits it.
+
+usage: kgjax inspect --data=DATA [--columns=HEAD,RELATION,TAIL] [--json]
+"""
+
+import json
+from pathlib import Path
+
+from absl import flags
+from kgjax.launch import common
+
+import kgjax
+
+_DATA = common.data_flag(required=True)
+_JSON = flags.DEFINE_bool("json", False, "Write JSON instead of a table.")
+
+
+def main() -> None:
+    from kgjax.reports.tables import findings_table, write_table
+
+    findings = kgjax.inspect(_DATA.value, columns=flags.FLAGS.columns or "")
+    text, output = json.dumps(findings, indent=2), common.OUTPUT.value
+    if not _JSON.value:
+        write_table(findings_table(findings), output)
+    elif output:
+        Path(output).expanduser().write_text(text + "\n")
+    else:
+        print(text)
+
+
+if __name__ == "__main__":
+    common.run(main)

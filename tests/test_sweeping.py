@@ -1,0 +1,77 @@
+import types
+
+import pytest
+
+import kgjax
+from kgjax import KgjaxError, api
+
+
+@pytest.fixture
+def sweep(monkeypatch, random_graph, tmp_path):
+    """Sweeps with a stand-in for training, whose scores are known. It records each call."""
+
+    def train(config, data, *, workdir, overrides):
+        run.calls.append((overrides, workdir))
+        if run.trouble and (error := run.trouble.pop(0)):
+            raise error
+        own = kgjax.load_config(config, overrides)
+        valid = {(1, 0): 0.9, (1, 1): 0.1}.get(
+            (own.model.dim, own.seed), 0.6 - own.model.dim / 1000
+        )
+        return types.SimpleNamespace(results={"valid": {"mrr": valid}, "test": {"mrr": 1 - valid}})
+
+    def run(space, **options):
+        return kgjax.sweep("complex", random_graph(), workdir=tmp_path, space=space, **options)
+
+    run.calls, run.trouble = [], []
+    monkeypatch.setattr(api, "train", train)
+    return run
+
+
+def test_the_best_settings_have_the_best_mean_validation(sweep, tmp_path):
+    found = sweep({"model.dim": [1, 2], "seed": [0, 1]})
+    assert found.table["valid_mrr"].tolist() == [0.9, 0.598, 0.598, 0.1]
+    assert found.best == {"model.dim": 2}
+    assert kgjax.load_config(tmp_path / "best_config.json").model.dim == 2
+
+
+def test_it_survives_a_failure_and_resumes_an_interrupted_trial(sweep):
+    space, sweep.trouble = {"model.dim": [2, 3, 4]}, [KgjaxError("diverged"), KeyboardInterrupt()]
+    with pytest.raises(KeyboardInterrupt):
+        sweep(space)
+    table = sweep(space).table.set_index("model.dim")
+    assert table["error"].to_dict() == {3: "", 4: "", 2: "diverged"}
+    assert len(sweep.calls) == 4 and sweep.calls.count(sweep.calls[1]) == 2
+    assert len(sweep({"model.dim": [2, 3, 4, 5]}).table) == 4 and len(sweep.calls) == 5
+
+
+def test_a_trial_whose_process_dies_is_tried_once_more(sweep):
+    class Death(BaseException):
+        pass
+
+    space, sweep.trouble = [{"model.dim": 2}, {"model.dim": 3}], [None, Death(), Death()]
+    for _ in range(2):
+        with pytest.raises(Death):
+            sweep(space)
+    assert sweep(space).table["error"].tolist() == ["", "killed twice"]
+
+
+def test_a_search_keeps_to_its_budget_and_shows_one_test_figure(sweep):
+    def space(trial):
+        return {"model.dim": trial.suggest_int("dim", 2, 500)}
+
+    assert len(sweep(space, minutes=1e-9).table) == 1
+    table = sweep(space, trials=6).table
+    assert (
+        table["model.dim"].is_unique and table["test_mrr"].notna().tolist() == [True] + [False] * 5
+    )
+    with pytest.raises(KgjaxError, match="needs a budget"):
+        sweep(space)
+    with pytest.raises(KgjaxError, match="another config"):
+        sweep(space, trials=7, overrides={"train.epochs": 3})
+
+
+def test_a_mistyped_key_stops_a_grid_before_it_trains(sweep):
+    with pytest.raises(KgjaxError, match="Did you mean"):
+        sweep([{"model.dim": 2}, {"model.dimm": 3}])
+    assert not sweep.calls
