@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kgjax.errors import KgjaxError
+from kgjax.errors import KgjaxError, OutageError
 
 # A folder counts as whole once it has one of these, so they go up last and are deleted first.
 _SEALS = ("_CHECKPOINT_METADATA", "model.json", "results.json")
@@ -39,6 +39,7 @@ class Mirror:
         self.local = Path(scratch, PurePosixPath(self._root).name)
         # Each file that the bucket has, as it was here when last copied.
         self._copied: dict[str, tuple[int, int]] = {}
+        self._uploaded: set[str] = set()
 
     def pull(self, *, required: bool = False) -> Path:
         with self._bucket() as bucket:
@@ -53,8 +54,11 @@ class Mirror:
             raise KgjaxError(f"There is nothing at {self.address}.")
         return self.local
 
-    def push(self, *, deleting: bool = True) -> None:
-        """Uploads what has changed here, and deletes what has been deleted here."""
+    def push(self, *, is_owner: bool = True) -> None:
+        """Uploads what has changed here, and deletes what has been deleted here.
+
+        Of several mirrors of one folder, all but its owner delete only their own uploads.
+        """
         files = self._files()
         changed = [name for name in files if files[name] != self._copied.get(name)]
         with self._bucket() as bucket:
@@ -64,10 +68,11 @@ class Mirror:
                     bucket.rm_file(f"{self._root}/{name}")
             for name in sorted(changed, key=lambda name: name.endswith(_SEALS)):
                 bucket.put_file(os.fspath(self.local / name), f"{self._root}/{name}")
-            gone = self._copied.keys() - files if deleting else ()
+            gone = (self._copied.keys() if is_owner else self._uploaded) - files.keys()
             for name in sorted(gone, key=lambda name: not name.endswith(_SEALS)):
-                bucket.rm_file(f"{self._root}/{name}")
-        self._copied = files
+                with contextlib.suppress(FileNotFoundError):
+                    bucket.rm_file(f"{self._root}/{name}")
+        self._copied, self._uploaded = files, (self._uploaded - gone) | set(changed)
 
     def _files(self) -> dict[str, tuple[int, int]]:
         paths = (path for path in self.local.rglob("*") if path.is_file() and path.name != ".lock")
@@ -82,5 +87,7 @@ class Mirror:
             yield fsspec.filesystem("gs", use_listings_cache=False)
         except ImportError:
             raise KgjaxError(f"{self.address} needs gcsfs: install kgjax[gcs].") from None
-        except Exception as error:  # gcsfs's errors and its libraries' share no base class.
+        except (FileNotFoundError, PermissionError) as error:
             raise KgjaxError(f"Cannot use {self.address}: {error}") from error
+        except Exception as error:  # gcsfs's errors and its libraries' share no base class.
+            raise OutageError(f"Cannot use {self.address}: {error}") from error

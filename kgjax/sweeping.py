@@ -33,6 +33,7 @@ Space: TypeAlias = (
 )
 
 _MOST_RUNS = 10_000
+_SEEDS = ("seed", "data.split_seed")
 # A search whose first trials all fail has a mistake that more trials will not mend.
 _MOST_FIRST_FAILURES = 10
 
@@ -103,7 +104,7 @@ def sweep(
             )
     except filelock.Timeout:
         raise KgjaxError(f"Another run is training in {folder}.") from None
-    found = _summary(study, base.eval.metric, is_search=grid is None)
+    found = _summary(study, base, is_search=grid is None)
     best = json.dumps(load_config(base, found.best).to_dict(), indent=2)
     (folder / "best_config.json").write_text(best + "\n")
     return found
@@ -124,6 +125,8 @@ def _grid(space: Any, base: ConfigDict) -> list[Overrides]:
         if math.prod(map(len, space.values())) > _MOST_RUNS:
             raise KgjaxError(f"A grid may have at most {_MOST_RUNS:,} runs.")
         space = [dict(zip(space, own, strict=True)) for own in itertools.product(*space.values())]
+    if not isinstance(space, Sequence) or not all(isinstance(own, dict) for own in space):
+        raise KgjaxError("SPACE must be a dict of lists, a list of dicts, or a function.")
     # Through JSON, NumPy's numbers become those that the journal will give back.
     grid = json.loads(json.dumps(list(space), default=lambda number: number.item()))
     for own in grid:
@@ -194,7 +197,8 @@ def _finished(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
     return study.get_trials(states=[TrialState.COMPLETE, TrialState.FAIL])
 
 
-def _summary(study: optuna.Study, metric: str, *, is_search: bool) -> Sweep:
+def _summary(study: optuna.Study, base: ConfigDict, *, is_search: bool) -> Sweep:
+    metric = base.eval.metric
     done = sorted(
         _finished(study), key=lambda trial: math.inf if trial.value is None else -trial.value
     )
@@ -202,16 +206,19 @@ def _summary(study: optuna.Study, metric: str, *, is_search: bool) -> Sweep:
     for trial in done:
         if trial.value is not None:
             own = {
-                key: value for key, value in trial.user_attrs["overrides"].items() if key != "seed"
+                key: value
+                for key, value in trial.user_attrs["overrides"].items()
+                if key not in _SEEDS
             }
             by_settings.setdefault(json.dumps(own, sort_keys=True), []).append(trial.value)
     if not by_settings:
         reason = done[0].user_attrs.get("error", "It was killed.") if done else ""
         raise KgjaxError(f"No trial succeeded. {reason}")
+    varied = {key: base.get(key, "") for own in done for key in own.user_attrs.get("overrides", ())}
     rows = [
         {
             "trial": trial.number,
-            **trial.user_attrs.get("overrides", {}),
+            **varied | trial.user_attrs.get("overrides", {}),
             f"valid_{metric}": trial.value,
         }
         # A search's other test figures would only tempt a choice among them.

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,12 +11,12 @@ from typing import NoReturn
 from absl import app, flags
 from absl import logging as absl_logging
 
-from kgjax.errors import KgjaxError
+from kgjax.errors import KgjaxError, OutageError
 
 OUTPUT = flags.DEFINE_string("output", None, "A .tsv, .csv or .parquet file for the table.")
 QUIET = flags.DEFINE_bool("quiet", False, "Show only errors on standard error.")
 
-USER_ERROR = 2
+USER_ERROR, TRY_AGAIN = 2, 75
 _OVERRIDE = "config."
 
 
@@ -43,6 +44,8 @@ def run(main: Callable[[], None]) -> NoReturn:
 
     def guarded(_arguments: list[str]) -> None:
         _show_own_logs()
+        # As a container's first process, it would otherwise ignore this outside the training loop.
+        signal.signal(signal.SIGTERM, lambda number, _: _leave(128 + number))
         # Labels must come back as given, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
@@ -52,6 +55,8 @@ def run(main: Callable[[], None]) -> NoReturn:
         except BrokenPipeError:
             # The reader, such as `head`, has all it wants. Python must not flush again on exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OutageError as error:
+            fail(str(error), TRY_AGAIN)
         except (KgjaxError, OSError) as error:
             fail(str(error))
         except (MemoryError, RuntimeError) as error:
@@ -89,9 +94,17 @@ def _define_overrides(arguments: list[str]) -> None:
         flags.DEFINE_string(name, None, "A config value.")
 
 
-def fail(message: str) -> NoReturn:
+def fail(message: str, status: int = USER_ERROR) -> NoReturn:
     print(f"kgjax: {message}", file=sys.stderr)
-    sys.exit(USER_ERROR)
+    _leave(status)
+
+
+def _leave(status: int) -> NoReturn:
+    # On an ordinary exit JAX waits for the other hosts, which may be waiting for this one.
+    if (distributed := sys.modules.get("jax.distributed")) and distributed.is_initialized():
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 def _check_output() -> None:

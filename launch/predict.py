@@ -17,6 +17,7 @@ _DATA = flags.DEFINE_string(
 _TOP = flags.DEFINE_integer("top", 10, "Answers for each query (default 10).")
 _NEW_ONLY = flags.DEFINE_bool("new_only", False, "Leave out the known facts.")
 _ANY_TYPE = flags.DEFINE_bool("any_type", False, "Offer entities of every type.")
+_SEEN_ONLY = flags.DEFINE_bool("seen_only", False, "Offer only entities seen in that slot.")
 _CANDIDATES = flags.DEFINE_string(
     "candidates", None, "A file of the entities to offer, one a line."
 )
@@ -35,6 +36,7 @@ def main() -> None:
         top=_TOP.value,
         new_only=_NEW_ONLY.value,
         any_type=_ANY_TYPE.value,
+        seen_only=_SEEN_ONLY.value,
         candidates=_CANDIDATES.value,
         base_rate=_BASE_RATE.value,
     )

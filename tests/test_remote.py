@@ -11,6 +11,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 import kgjax
 from kgjax import KgjaxError
+from kgjax.remote import Mirror
 
 SMALL = {"model.dim": 4, "train.epochs": 4, "train.checkpoint_every": 1, "eval.every": 2}
 DATA, RUN = "gs://bucket/facts.csv", "gs://bucket/run"
@@ -50,3 +51,16 @@ def test_a_run_in_a_bucket_resumes_past_a_broken_upload(bucket, tmp_path, sharde
 def test_a_missing_object_is_named(bucket):
     with pytest.raises(KgjaxError, match="There is nothing at gs://bucket/other"):
         kgjax.load_data("gs://bucket/other")
+
+
+def test_each_host_deletes_its_own_uploads_and_no_others(bucket):
+    (bucket / "run").mkdir()
+    (bucket / "run/theirs").write_text("x")
+    mirror = Mirror(RUN)
+    (mirror.pull() / "mine").write_text("y")
+    mirror.push(is_owner=False)
+    assert (bucket / "run/mine").exists()
+    for name in ("mine", "theirs"):
+        (mirror.local / name).unlink()
+    mirror.push(is_owner=False)
+    assert [path.name for path in (bucket / "run").iterdir()] == ["theirs"]

@@ -1,9 +1,11 @@
 import types
 
+import pandas as pd
 import pytest
 
 import kgjax
 from kgjax import KgjaxError, api
+from kgjax.reports.tables import write_table
 
 
 @pytest.fixture
@@ -75,3 +77,8 @@ def test_a_mistyped_key_stops_a_grid_before_it_trains(sweep):
     with pytest.raises(KgjaxError, match="Did you mean"):
         sweep([{"model.dim": 2}, {"model.dimm": 3}])
     assert not sweep.calls
+
+
+def test_a_table_of_ablations_shows_what_the_baseline_used(sweep, tmp_path):
+    write_table(sweep([{}, {"train.shard_tables": True}]).table, str(tmp_path / "a.csv"))
+    assert sorted(pd.read_csv(tmp_path / "a.csv")["train.shard_tables"]) == [False, True]

@@ -106,7 +106,24 @@ def parse_attributes(rows: pd.DataFrame, table: Table, *, strict: bool) -> pd.Da
             "is equal: %s.",
             *(table, is_text.sum(), len(rows), quote_row(rows["text"][is_text].unique()[:3])),
         )
-    return rows.assign(kind=kinds.astype(np.int8), value=values)
+    rows = rows.assign(kind=kinds.astype(np.int8), value=values)
+    _warn_of_slips(rows, table)
+    return rows
+
+
+def _warn_of_slips(rows: pd.DataFrame, table: Table) -> None:
+    """Points out a second spelling of an attribute, and a spreadsheet's day number among dates."""
+    names = rows["attribute"].drop_duplicates().astype(TEXT)
+    for line, name in names[names.str.strip().str.lower().duplicated()][:1].items():
+        logger.warning(
+            "%s: %r is another attribute than its other spelling.", table.place(line), name
+        )
+    dated = rows["attribute"][rows["kind"].between(Kind.YEAR, Kind.DAY)].unique()
+    is_odd = rows["attribute"].isin(dated) & (rows["kind"] == Kind.NUMBER) & (rows["value"] > 9999)
+    for line, text in rows["text"][is_odd][:1].items():
+        logger.warning(
+            "%s: %r stands among dates, but is read as a number.", table.place(line), text
+        )
 
 
 def _named_columns(row: Sequence[str]) -> list[int | None]:

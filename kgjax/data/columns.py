@@ -58,6 +58,8 @@ def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
     for slot, column in named.items():
         if names.count(names[column]) > 1:
             raise KgjaxError(f"{table} has more than one {slot} column: {quote_row(table.header)}.")
+    if len(named) == 3:
+        _refuse_doubtful(table, named)
     if len(named) >= at_least:
         return named
     in_order = dict(zip(COLUMNS, range(3), strict=True))
@@ -69,6 +71,22 @@ def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
         f"{table} has no {missing} column in its header: {quote_row(table.header)}. "
         "Name the columns head, relation and tail, or choose them with --columns."
     )
+
+
+def _refuse_doubtful(table: Table, named: dict[str, int]) -> None:
+    """`source` may be a fact's provenance and `type` its class, beside the true column."""
+    header, (head, relation, tail) = table.header or [], (named[slot] for slot in COLUMNS)
+    others = [index for index, name in enumerate(header) if name and index not in named.values()]
+    rivals = {
+        "source": head > tail and [index for index in others if index < min(relation, tail)],
+        "type": relation > tail and [index for index in others if head < index < tail],
+    }
+    for slot, column in (("head", head), ("relation", relation)):
+        if found := rivals.get(plain(header[column])):
+            raise KgjaxError(
+                f"{table}: the {slot} could be the column {header[column]!r} or "
+                f"{header[found[0]]!r}. Choose with --columns."
+            )
 
 
 def _unnamed_columns(table: Table) -> list[int]:

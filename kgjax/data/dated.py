@@ -1,7 +1,7 @@
 """Holds out the latest facts, so that the test is a forecast."""
 
 import dataclasses
-import logging
+import re
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ from kgjax.data.splitting import SplitPlan
 from kgjax.data.tables import Table
 from kgjax.errors import KgjaxError
 
-logger = logging.getLogger(__name__)
-
 Dates = Float[np.ndarray, " facts"]
 
 _HEADERS = ("date", "timestamp", "time", "year")
+_YEAR = re.compile(r"-?\d{1,4}")
+# Or a spreadsheet's day number, YYYYMMDD, or a time since 1970.
+_SORTING_NUMBER = re.compile(r"-?\d{1,4}|[1-6]\d{4}|(19|20)\d\d[01]\d[0-3]\d|\d{9,}(\.\d+)?")
 
 
 def take_dates(table: Table, name: str) -> tuple[Table, Dates]:
@@ -35,9 +36,10 @@ def take_dates(table: Table, name: str) -> tuple[Table, Dates]:
         return table.place(cells.index[np.argmax(places == index)])
 
     kinds, values = np.reshape(parse_literals(list(map(bare, texts)), place), (-1, 2)).T
-    is_odd = (kinds == Kind.TEXT) | (
-        (kinds == Kind.NUMBER) & (values > 9999) & (kinds != Kind.NUMBER).any()
-    )
+    is_number = kinds == Kind.NUMBER
+    # 03.2021 and 03152021 are numbers too, but do not sort as dates do.
+    spelling = _SORTING_NUMBER if is_number.all() else _YEAR
+    is_odd = (kinds == Kind.TEXT) | (is_number & [not spelling.fullmatch(bare(x)) for x in texts])
     for index in np.flatnonzero(is_odd)[:1]:
         raise KgjaxError(f"{place(index)}: {texts[index]!r} is not a date such as 1982-05-03.")
     rest = table.cells.copy(deep=False)
@@ -51,22 +53,15 @@ def hold_out_latest(graph: KnowledgeGraph, dates: Dates, plan: SplitPlan) -> Kno
     undirected = np.stack([np.minimum(heads, tails), relations, np.maximum(heads, tails)], axis=1)
     keys = triple_keys(undirected, graph.num_entities, graph.num_relations)
     dates = pd.Series(dates).groupby(keys).transform("min").to_numpy()
-    is_chosen = plan.chosen_relations(graph)[relations]
-    levels, counts = np.unique(dates[is_chosen], return_counts=True)
-    # The share of the chosen facts from each date on, and then none.
+    levels, counts = np.unique(dates, return_counts=True)
+    # The share of the facts from each date on, and then none.
     later = np.append(counts[::-1].cumsum()[::-1] / counts.sum(), 0)
     wanted = plan.valid_fraction + plan.test_fraction, plan.test_fraction
     cuts = [np.append(levels, np.inf)[np.abs(later - share).argmin()] for share in wanted]
     split_of = np.searchsorted(cuts, dates, "right")
-    if (is_late := (split_of > 0) & ~is_chosen).any():
-        logger.warning(
-            "%d facts of other relations are later than the training facts, and are left out.",
-            is_late.sum(),
-        )
     order = np.lexsort([tails, heads, relations])
     parts = {
-        name: graph.train[order][((split_of == index) & ~is_late)[order]]
-        for index, name in enumerate(SPLITS)
+        name: graph.train[order][split_of[order] == index] for index, name in enumerate(SPLITS)
     }
     for name, fraction in zip(SPLITS, (1, plan.valid_fraction, plan.test_fraction), strict=True):
         if fraction and not len(parts[name]):

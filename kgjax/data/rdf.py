@@ -34,7 +34,10 @@ class Statements(NamedTuple):
         """By entity, its `entity_name` or `entity_text`: in English, or no language, if it can."""
         rows = self.literals[_local_names(self.literals).isin(_ROLES[role])]
         is_foreign = ~rows["language"].str.match("en|$")
-        rows = rows.assign(is_foreign=is_foreign).sort_values(["is_foreign", "attribute", "text"])
+        turn = _local_names(rows).map(_ROLES[role].index)
+        rows = rows.assign(is_foreign=is_foreign, turn=turn).sort_values(
+            ["is_foreign", "turn", "text"]
+        )
         rows = rows.drop_duplicates("entity")
         return pd.Series([" ".join(text.split()) for text in rows["text"]], rows["entity"], object)
 

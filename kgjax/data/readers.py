@@ -14,19 +14,22 @@ from kgjax.errors import KgjaxError
 logger = logging.getLogger(__name__)
 
 
-def read_triples(source: Source) -> pd.DataFrame:
-    """Every row of a file or DataFrame, in order, as string columns head, relation and tail."""
-    labels, _ = triples_and_extras(read_triple_table(source))
+def read_triples(source: Source, aliases: str = "") -> pd.DataFrame:
+    """Every row of a file or DataFrame, in order, as string columns head, relation and tail.
+
+    `aliases` are other names that a header may have for those, as `data.columns` gives them.
+    """
+    labels, _ = triples_and_extras(_read_aliased(source, 3, aliases))
     return labels.astype(str).reset_index(drop=True)
 
 
-def read_queries(source: Source) -> pd.DataFrame:
+def read_queries(source: Source, aliases: str = "") -> pd.DataFrame:
     """Like `read_triples`, but one cell of each row is empty or `?`, and comes back as "".
 
     >>> read_queries(pd.DataFrame({"head": ["Honduras"], "relation": ["currency"]})).values.tolist()
     [['Honduras', 'currency', '']]
     """
-    table = read_table(source, min_columns=2, is_header=is_header)
+    table = _read_aliased(source, 2, aliases)
     labels = _labels(table, find_columns(table, at_least=2))
     labels = labels.mask(labels.apply(lambda cells: cells.str.strip().isin(["", "?"])), "")
     gaps = (labels == "").sum(axis=1)
@@ -39,12 +42,32 @@ def read_queries(source: Source) -> pd.DataFrame:
     return labels.astype(str).reset_index(drop=True)
 
 
+def _read_aliased(source: Source, min_columns: int, aliases: str) -> Table:
+    slots = {
+        plain(name): slot
+        for name, slot in zip(aliases.split(","), COLUMNS, strict=False)
+        if not name.strip().isdecimal() and name
+    }
+
+    def renamed(row: Sequence[str]) -> list[str]:
+        has_them = sum(plain(name) in slots for name in row) >= min_columns
+        return [slots.get(plain(name), name) if has_them else name for name in row]
+
+    table = read_table(
+        source, min_columns=min_columns, is_header=lambda row: is_header(renamed(row))
+    )
+    return dataclasses.replace(table, header=table.header and renamed(table.header))
+
+
 def whole_graph(table: Table) -> tuple[pd.DataFrame, int]:
     """The labels of a table to train on, and how many other columns it has."""
     labels, extras = triples_and_extras(table)
     if labels.empty:
         raise KgjaxError(f"{table} has no triples.")
     _warn_of_doubtful_shape(table, labels, has_extras=not extras.empty)
+    if table.header and not extras.empty:
+        names = quote_row(table.header[find_columns(table)[slot]] for slot in COLUMNS)
+        logger.info("%s: the head, relation and tail are the columns %s.", table, names)
     warn_of_extras(table, extras)
     return labels, len(extras.columns)
 
@@ -136,9 +159,13 @@ def _labels(table: Table, columns: dict[str, int]) -> pd.DataFrame:
         {slot: table.cells[columns[slot]] if slot in columns else absent for slot in COLUMNS}
     )
     # Joining or sorting files leaves headers among the facts.
-    suspects = labels[labels["relation"].str.lower().isin(["relation", "predicate"])]
+    own = [table.header[columns[slot]] for slot in columns] if table.header else []
+    suspects = labels[
+        labels["relation"].str.lower().isin(["relation", "predicate"])
+        | labels["relation"].isin(own[1:2])
+    ]
     for line, *row in suspects.drop_duplicates().itertuples():
-        if row[0].lower() in ("head", "subject") and is_header(row):
+        if row == own or (row[0].lower() in ("head", "subject") and is_header(row)):
             raise KgjaxError(f"{table.place(line)}: a header among the rows: {quote_row(row)}.")
     return labels
 

@@ -45,6 +45,10 @@ class SplitPlan:
             raise KgjaxError(f"The split seed must be a whole number from 0, not {self.seed!r}.")
         if self.by not in ("random", "pair", "date"):
             raise KgjaxError(f"data.split_by is {self.by!r}. Choose from random, pair, date.")
+        if self.relations and self.by == "date":
+            raise KgjaxError(
+                "A split by date holds out every relation, so it takes no split_relations."
+            )
         if self.date_column and self.by != "date":
             raise KgjaxError("data.date_column needs data.split_by=date.")
         if not 0 < self.seed_fraction <= 1:

@@ -136,10 +136,23 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         raise KgjaxError(f"Cannot read {path} as Parquet: {error}") from None
 
 
+def _as_text(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column.dtype):
+        # One missing value turns a column of 7s into 7.0s, and convert_dtypes turns them back.
+        return column.astype(float).convert_dtypes().astype(TEXT)
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column.convert_dtypes().astype(TEXT)
+    try:
+        return pd.Series(pd.arrays.ArrowStringArray(pa.array(column).cast(pa.large_string())))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pd.Series(
+            [x if x is None else str(x) for x in pa.array(column).to_pylist()], dtype=TEXT
+        )
+
+
 def _from_frame(frame: pd.DataFrame) -> Table:
     numbered = all(isinstance(name, int) for name in frame.columns)
     frame = frame.reset_index(drop=True)
-    # One missing value turns a column of 7s into 7.0s, and convert_dtypes turns them back.
-    columns = [column.convert_dtypes().astype(TEXT).fillna("") for _, column in frame.items()]
+    columns = [_as_text(column).fillna("") for _, column in frame.items()]
     header = None if numbered else [str(name) for name in frame.columns]
     return Table(pd.DataFrame(dict(enumerate(columns))), header, unit="row")

@@ -31,6 +31,7 @@ class Limits(NamedTuple):
     top: int
     new_only: bool = False
     any_type: bool = False
+    seen_only: bool = False
     # The entities that may answer, or None for all.
     among: Bool[np.ndarray, " entities"] | None = None
 
@@ -41,6 +42,7 @@ class Answerer:
     scorer: Scorer
 
     def __post_init__(self) -> None:
+        self._seen = functools.lru_cache(256)(self._find_seen)
         self.index = functools.cache(lambda split, slot: AnswerIndex(self.graph.split(split), slot))
 
     def answer(self, queries: Triples, slot: Slot, limits: Limits) -> Answers:
@@ -57,6 +59,8 @@ class Answerer:
             for split in SPLITS if limits.new_only else ():
                 allowed[self.index(split, slot).pairs(queries[span])] = False
             for row, relation in enumerate(queries[span, Slot.RELATION]):
+                if is_entity and limits.seen_only:
+                    allowed[row] &= self._seen(relation, slot)
                 if by_type and self.graph.entity_types:
                     allowed[row] &= self._types.admits(relation, slot)
                 answers.append(best_candidates(scores[row], allowed[row], limits.top))
@@ -102,11 +106,19 @@ class Answerer:
 
     def _heads(self, relation: int) -> Int[np.ndarray, " heads"]:
         """Those of a type seen as its head, or without types, those seen as its head."""
-        train = self.graph.train
-        seen = np.unique(train[train[:, Slot.RELATION] == relation, Slot.HEAD])
+        seen = np.flatnonzero(self._seen(relation, Slot.HEAD))
         if self.graph.entity_types and len(seen):
             return np.flatnonzero(self._types.admits(relation, Slot.HEAD))
         return seen
+
+    def _find_seen(self, relation: int, slot: Slot) -> Bool[np.ndarray, " entities"]:
+        train = self.graph.train
+        return (
+            np.bincount(
+                train[train[:, Slot.RELATION] == relation, slot], minlength=self.graph.num_entities
+            )
+            > 0
+        )
 
     @functools.cached_property
     def _types(self) -> TypeRule:

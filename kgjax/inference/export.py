@@ -35,6 +35,14 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
         )
     (projector := folder / "projector").mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
+    for name in {"entities", "relations", "left", "right"} - set(tables):
+        for stale in (
+            f"{name}.parquet",
+            f"{name}.npz",
+            f"projector/{name}.tsv",
+            f"projector/{name}_labels.tsv",
+        ):
+            (folder / stale).unlink(missing_ok=True)
     written = []
     for name, (vocabulary, vectors) in tables.items():
         texts = {"label": vocabulary.labels} | (

@@ -30,7 +30,7 @@ def triple_ids(table: pd.DataFrame, graph: KnowledgeGraph) -> Triples:
 
 
 def query_ids(
-    given: tuple[str | None, ...], queries: Source | None, graph: KnowledgeGraph
+    given: tuple[str | None, ...], queries: Source | None, graph: KnowledgeGraph, aliases: str = ""
 ) -> Triples:
     """The ids of one query or a table of them, with -1 in each one's open slot."""
     if len(Slot) - given.count(None) != (2 if queries is None else 0):
@@ -38,7 +38,7 @@ def query_ids(
     if queries is None:
         ids = [-1 if text is None else graph.vocabulary(s).id(text) for s, text in enumerate(given)]
         return np.array([ids], np.int32)
-    table = read_queries(queries)
+    table = read_queries(queries, aliases)
     asked, is_open = triple_ids(table, graph), (table == "").to_numpy()
     if len(unknown := np.argwhere((asked < 0) & ~is_open)):
         row, slot = unknown[0]

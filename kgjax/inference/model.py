@@ -17,7 +17,6 @@ from kgjax.data import (
     Slot,
     Triples,
     Vocabulary,
-    load_graph,
     read_triples,
 )
 from kgjax.data.columns import COLUMNS
@@ -56,6 +55,7 @@ class Model:
         self._thresholds, self._calibration = saved.thresholds, saved.calibration
         self._saved, self._method = saved, find_method(self.config.method)
         self._scorer = self._method.build_scorer(self.config, self.graph, self.weights)
+        self._columns = self.config.data.get("columns", "")
         self._answerer = Answerer(self.graph, self._scorer)
 
     def __repr__(self) -> str:
@@ -71,6 +71,7 @@ class Model:
         top: int = 10,
         new_only: bool = False,
         any_type: bool = False,
+        seen_only: bool = False,
         candidates: Candidates | None = None,
         base_rate: float = 0.5,
     ) -> pd.DataFrame:
@@ -83,12 +84,15 @@ class Model:
           top: how many answers each query gets.
           new_only: leaves out the known facts.
           any_type: also offers entities of types that the relation was never seen with.
+          seen_only: offers only the entities that training has in that slot of that relation.
           candidates: offers only these entities: a list, or a file with one in each line.
           base_rate: the share of such triples that are true, which the probabilities assume.
         """
         _check_base_rate(base_rate)
-        limits = self._limits(top, candidates, new_only=new_only, any_type=any_type)
-        asked = labels.query_ids((head, relation, tail), queries, self.graph)
+        limits = self._limits(
+            top, candidates, new_only=new_only, any_type=any_type, seen_only=seen_only
+        )
+        asked = labels.query_ids((head, relation, tail), queries, self.graph, self._columns)
         self._warn_of_untrained(asked)
         found = [(np.empty(0, int), np.empty((0, 3), np.int32), np.empty(0), np.empty(0))]
         for slot in Slot:
@@ -110,7 +114,7 @@ class Model:
         score, and `note` says why.
         """
         _check_base_rate(base_rate)
-        given = read_triples(triples)
+        given = read_triples(triples, self._columns)
         ids = labels.triple_ids(given, self.graph)
         is_known = (ids >= 0).all(axis=1)
         scored = ids[is_known]
@@ -217,7 +221,7 @@ class Model:
                 "the new data, or use nbfnet, or akd_kgc without text.tokens."
             )
         return self._on(
-            load_graph(data, valid_fraction=0, test_fraction=0, described=self._method.READS_TEXT)
+            other_data.load_like(data, self._columns, described=self._method.READS_TEXT)
         )
 
     @property
@@ -246,7 +250,7 @@ class Model:
             graph = other_data.on_new_entities(data, split, self._trained_graph, options)
             return self._on(graph).evaluate(split, max_queries=max_queries)
         if data is not None:
-            graph, known = other_data.on_known_entities(data, split, graph)
+            graph, known = other_data.on_known_entities(data, split, graph, self._columns)
         if split == "test" and graph.inductive:
             return self._on(graph.inductive).evaluate(split, max_queries=max_queries)
         if not len(graph.split(split)):

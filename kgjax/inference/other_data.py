@@ -1,7 +1,9 @@
 """What to measure when a model is evaluated on other data than its run's."""
 
+import contextlib
 import dataclasses
 import logging
+import re
 from typing import Any
 
 import numpy as np
@@ -10,20 +12,30 @@ from jaxtyping import Bool
 
 from kgjax.data import SPLITS, Data, KnowledgeGraph, Slot, Triples, load_graph
 from kgjax.data.graph import PARTS
+from kgjax.errors import KgjaxError
 from kgjax.inference import labels
 from kgjax.ops.answers import AnswerIndex
 
 logger = logging.getLogger(__name__)
 
 
+def load_like(data: Data, columns: str, **options: Any) -> KnowledgeGraph:
+    """With the run's `columns` if the data has those names, and else as any other. Unsplit."""
+    options = {"valid_fraction": 0, "test_fraction": 0} | options
+    if not re.fullmatch(r"[\d,\s]*", columns):
+        with contextlib.suppress(KgjaxError):
+            return load_graph(data, columns=columns, **options)
+    return load_graph(data, **options)
+
+
 def on_known_entities(
-    data: Data, split: str, own: KnowledgeGraph
+    data: Data, split: str, own: KnowledgeGraph, columns: str
 ) -> tuple[KnowledgeGraph, Triples]:
     """The run's graph with the data's split in place of its own, and the facts to filter.
 
     Data without such a split is measured whole, less the facts of the run's other splits.
     """
-    other = load_graph(data, valid_fraction=0, test_fraction=0)
+    other = load_like(data, columns)
     parts = {part: labels.translate(other, part, own) for part in PARTS}
     triples = parts[split]
     if _is_unsplit(other):
@@ -38,11 +50,12 @@ def on_new_entities(
     data: Data, split: str, own: KnowledgeGraph, split_options: dict[str, Any]
 ) -> KnowledgeGraph:
     """The data as a graph of its own, with the split that it brings or else one held out of it."""
-    other = load_graph(data, valid_fraction=0, test_fraction=0)
+    columns = split_options.get("columns", "")
+    other = load_like(data, columns)
     if _is_unsplit(other):
         # A run that held nothing out has no fraction to go by, so the default serves.
-        kept = ("split_seed", "valid_fraction", "test_fraction")
-        other = load_graph(data, **{key: split_options[key] for key in kept if split_options[key]})
+        fractions = {key: split_options[key] or 0.1 for key in ("valid_fraction", "test_fraction")}
+        other = load_like(data, columns, split_seed=split_options["split_seed"], **fractions)
         triples = other.split(split)
         used = _was_used(triples, other, split, own)
         parts: dict[str, Any] = {"train": np.concatenate([other.train, triples[used]])}

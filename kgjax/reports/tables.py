@@ -44,6 +44,8 @@ def findings_table(findings: dict[str, Any], prefix: str = "") -> pd.DataFrame:
 def write_table(table: pd.DataFrame, output: str | None = None) -> None:
     """Writes CSV or Parquet by a file's ending, aligned columns to a terminal, and else TSV."""
     texts = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
+    # A column of mixed values is text too.
+    table = table.astype(dict.fromkeys(texts, "string")).fillna(dict.fromkeys(texts, ""))
     if output is None and sys.stdout.isatty():
         print(_aligned(table, texts))
     elif output is not None and output.lower().endswith(".parquet"):

@@ -30,8 +30,9 @@ class Checkpoints:
         if hosts.is_lead() or workdir.is_mirrored:
             self._folder.mkdir(parents=True, exist_ok=True)
             for folder in self._folder.glob("[0-9]*"):
-                # An upload or a save was cut off.
-                if not folder.name.isdigit() or not (folder / "_CHECKPOINT_METADATA").exists():
+                is_whole = (folder / "_CHECKPOINT_METADATA").exists()
+                half_uploaded = workdir.is_mirrored and folder.name.isdigit() and not is_whole
+                if half_uploaded or ".orbax-checkpoint-tmp" in folder.name:
                     shutil.rmtree(folder)
         workdir.share()
         alone = ocp.options.MultiprocessingOptions(own, {own}, f"host{own}")
@@ -44,11 +45,15 @@ class Checkpoints:
         self._manager = (
             ocp.CheckpointManager(self._folder, options=options) if self._folder.exists() else None
         )
-        self.latest_step: int | None = self._manager and self._manager.latest_step()
+        self._steps: list[int] = sorted(self._manager.all_steps()) if self._manager else []
         if np.ptp(
             hosts.from_every_host(self.latest_step or 0, self._manager is None), axis=0
         ).any():
             raise KgjaxError(f"Every host must see the same {workdir}. Use a shared disk or gs://.")
+
+    @property
+    def latest_step(self) -> int | None:
+        return self._steps[-1] if self._steps else None
 
     def save(self, step: int, arrays: PyTree, layouts: PyTree, progress: dict[str, Any]) -> None:
         """`layouts` has the shape and sharding of each array."""
@@ -68,7 +73,7 @@ class Checkpoints:
                 arrays=ocp.args.StandardSave(whole), progress=ocp.args.JsonSave(progress)
             )
             self._manager.save(step, args=parts, force=True)
-        self.latest_step = step
+        self._steps = [*self._steps[-1:], step]
         self._prune_rows()
 
     def restore_progress(self) -> dict[str, Any]:
@@ -96,16 +101,16 @@ class Checkpoints:
         if hosts.is_lead() and self._manager:
             for step in list(self._manager.all_steps()):
                 self._manager.delete(step)
-        self.latest_step = None
+        self._steps = []
 
     def close(self) -> None:
         if self._manager:
             self._manager.close()
 
     def _prune_rows(self) -> None:
-        if hosts.is_lead():
+        if hosts.is_lead() or self._workdir.is_mirrored:
             for folder in self._rows.glob("*"):
-                if not (self._folder / folder.name).exists():
+                if folder.name.isdigit() and int(folder.name) not in self._steps:
                     shutil.rmtree(folder)
         self._workdir.share()
 

@@ -16,9 +16,9 @@ class TensorBoardLog:
         if hosts.is_lead() and importlib.util.find_spec("tensorboardX"):
             from tensorboardX import SummaryWriter
 
-            for events in folder.glob("events.out.tfevents.*"):
+            for events in folder.glob("events.out.tfevents.*.kgjax"):
                 events.unlink()
-            self._writer = SummaryWriter(str(folder))
+            self._writer = SummaryWriter(str(folder), filename_suffix=".kgjax")
             for line in workdir.logged_lines():
                 self.write(line)
 

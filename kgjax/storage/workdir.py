@@ -55,7 +55,7 @@ class Workdir:
     def share(self) -> None:
         """Uploads what has been written, and waits until every host has."""
         if self._mirror:
-            self._mirror.push(deleting=hosts.is_lead())
+            self._mirror.push(is_owner=hosts.is_lead())
         hosts.from_every_host(0)
 
     def _move_to(self, path: Path) -> None:
@@ -79,12 +79,15 @@ class Workdir:
         if self._mirror:
             self._mirror.pull()
         with contextlib.ExitStack() as held:
+            is_taken = False
             if hosts.is_lead():
                 self.path.mkdir(parents=True, exist_ok=True)
                 try:
                     held.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
                 except filelock.Timeout:
-                    raise KgjaxError(f"Another run is training in {self}.") from None
+                    is_taken = True
+            if hosts.from_every_host(is_taken).any():
+                raise KgjaxError(f"Another run is training in {self}.")
             is_new = not self._holds_same_run(record)
             self.share()
             if is_new and hosts.is_lead():
@@ -106,7 +109,9 @@ class Workdir:
                     )
             return False
         earlier = read_versioned_json(self.config)
-        resumable = any(path.name.isdigit() for path in self.checkpoints.glob("*"))
+        # An earlier stage's checkpoints count too: it may be all that has been trained so far.
+        saved = [*self.checkpoints.glob("*"), *self.path.glob("*/checkpoints/*")]
+        resumable = any(path.name.isdigit() for path in saved)
         if not resumable and not self.model.exists() and not self.results.exists():
             return False
         # The fingerprint speaks for the data and the pretrained models, wherever they now lie.

@@ -1,9 +1,11 @@
+import datetime
 import gzip
 
 import pandas as pd
 import pytest
 
 from kgjax import KgjaxError, load_data
+from kgjax.data import read_queries
 from kgjax.data.literals import Kind
 
 WHOLE = {"valid_fraction": 0, "test_fraction": 0}
@@ -21,6 +23,31 @@ def test_parquet_equals_text(tmp_path, facts):
     )
     for source in (tmp_path, tmp_path / "train.parquet"):
         assert facts(load_data(source, **WHOLE), "train") == FACTS
+
+
+def test_parquets_own_types_are_read_as_text(tmp_path, facts):
+    days = [datetime.date(2020, 1, 1 + n) for n in range(10)]
+    table = pd.DataFrame({"head": range(10), "relation": "r", "tail": range(1, 11), "date": days})
+    table.astype({"relation": "category"}).assign(none=None, tags=[[1]] * 10).to_parquet(
+        tmp_path / "a.pq"
+    )
+    assert facts(load_data(tmp_path / "a.pq", split_by="date"), "test") == [("9", "r", "10")]
+
+
+@pytest.mark.parametrize(
+    "header", ["Drug,Relation,Target,Source", "Source,Interaction,Target,Type"]
+)
+def test_a_column_that_may_be_provenance_is_not_guessed(write, header):
+    with pytest.raises(KgjaxError, match="could be the column"):
+        load_data(write(f"{header}\na,r,b,x\n"))
+
+
+def test_a_chosen_header_is_no_fact_and_serves_later_files(write):
+    with pytest.raises(KgjaxError, match="line 3: a header among the rows"):
+        load_data(write("Drug,Does,To\na,r,b\nDrug,Does,To\n"), columns="drug,does,to")
+    assert read_queries(write("Does,Drug\nr,a\n"), "drug,does,to").to_numpy().tolist() == [
+        ["a", "r", ""]
+    ]
 
 
 def test_a_parquet_error_names_its_row(tmp_path, write):

@@ -172,3 +172,9 @@ def test_a_folder_of_pictures(folder, write):
         "a.png",
     ]
     assert pair.right.images is None
+
+
+def test_slips_in_attributes_are_pointed_out(write, caplog):
+    read_attributes(write(ATTRIBUTES + "c\tHeight \t2\nc\tborn\t27291\n"))
+    assert "line 5: 'Height ' is another attribute" in caplog.text
+    assert "line 6: '27291' stands among dates" in caplog.text

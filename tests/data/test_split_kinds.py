@@ -48,6 +48,7 @@ def test_the_latest_facts_are_held_out_with_their_mirrors(write, facts):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("h,r,t,date\na,r,b,03.2021\nb,r,c,11.2020\n", "line 2: .03.2021. is not a date"),
         ("h,r,t\na,r,b\n", "no column named date"),
         ("h,r,t,date\na,r,b,2020\nb,r,c,soon\n", "line 3: 'soon' is not a date"),
         ("h,r,t,date\na,r,b,2020\nb,r,c,2020\n", "too few different dates"),

@@ -61,6 +61,12 @@ def test_candidates_come_from_a_list_or_a_file(run, tmp_path):
         run.model.predict(**query, candidates=["e3", "e77"])
 
 
+def test_seen_only_keeps_to_the_relations_own_tails(run):
+    graph = run.model.graph
+    seen = graph.entities.labels[graph.train[graph.train[:, 1] == 0, 2]]
+    assert set(run.model.predict("e1", f"r0{HOSTILE}", top=99, seen_only=True)["tail"]) == set(seen)
+
+
 def test_a_base_rate_shifts_the_odds(run):
     even, rare = (
         run.model.predict("e1", f"r0{HOSTILE}", base_rate=rate)["probability"]

@@ -220,3 +220,10 @@ def test_an_entity_with_only_a_description_is_ranked_by_it(run, graph, tmp_path)
     assert len(scores) == len(before) + 3
     assert len(model.predict(head="new", relation="r0")) == 10
     assert model.graph.entities.texts()[model.graph.entities.id("e1")] == "about 7"
+
+
+def test_a_teacher_alone_is_not_resumed_with_other_settings(run, train, tmp_path):
+    shutil.copy(run.workdir / "config.json", tmp_path)
+    shutil.copytree(run.workdir / "teacher", tmp_path / "teacher")
+    with pytest.raises(KgjaxError, match="learning_rate was"):
+        train(tmp_path, {"teacher.learning_rate": 0.5})
