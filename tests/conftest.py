@@ -6,6 +6,8 @@ from pathlib import Path
 import fsspec
 import hypothesis
 import jax
+import jax.experimental
+import jax.export
 import numpy as np
 import pandas as pd
 import platformdirs
@@ -17,6 +19,10 @@ from kgjax.data.attributes import read_attributes
 from kgjax.data.pair_folders import make_side
 from kgjax.data.pairs import split_links
 from kgjax.data.splitting import SplitPlan
+
+# jax 0.7 has it only under `experimental`.
+if not hasattr(jax, "enable_x64"):
+    jax.enable_x64 = jax.experimental.enable_x64
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None

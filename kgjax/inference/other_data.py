@@ -54,7 +54,9 @@ def on_new_entities(
     other = load_like(data, columns)
     if _is_unsplit(other):
         # A run that held nothing out has no fraction to go by, so the default serves.
-        fractions = {key: split_options[key] or 0.1 for key in ("valid_fraction", "test_fraction")}
+        fractions = {
+            key: split_options.get(key) or 0.1 for key in ("valid_fraction", "test_fraction")
+        }
         other = load_like(data, columns, split_seed=split_options["split_seed"], **fractions)
         triples = other.split(split)
         used = _was_used(triples, other, split, own)

@@ -1,5 +1,7 @@
 """Several processes as one run. Each does the same work in the same order, and the first writes."""
 
+import signal
+
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
@@ -16,8 +18,7 @@ def connect(
         raise KgjaxError(
             "Give --coordinator, --num_processes and a --process_id below it; or --distributed."
         )
-    # Its handler would swallow SIGTERM, which the training loop answers itself.
-    jax.config.update("jax_enable_preemption_service", False)
+    handler = signal.getsignal(signal.SIGTERM)
     is_private = coordinator is not None and coordinator.startswith(("127.", "localhost:"))
     try:
         jax.distributed.initialize(
@@ -32,6 +33,8 @@ def connect(
             f"Cannot find the cluster ({error}). Give --coordinator, --num_processes and "
             "--process_id."
         ) from None
+    # JAX installs a handler that would swallow SIGTERM.
+    signal.signal(signal.SIGTERM, handler)
 
 
 def is_lead() -> bool:

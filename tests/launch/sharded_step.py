@@ -5,6 +5,7 @@ import math
 import re
 
 import jax
+import jax.export
 import numpy as np
 
 import kgjax

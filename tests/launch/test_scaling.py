@@ -66,15 +66,15 @@ def test_four_devices_give_one_devices_losses_and_ranks(runs, name):
 
 
 def test_a_sharded_table_is_saved_in_shares_and_opens_on_one_device(runs):
-    shares = sorted((runs / "4/transe/model/rows/entities").iterdir())
+    shares = sorted((runs / "4/complex/model/rows/entities").iterdir())
     assert sorted(len(np.load(path)) for path in shares) == [6, 8, 8, 8]
-    four, one = (kgjax.load_model(runs / count / "transe") for count in "41")
+    four, one = (kgjax.load_model(runs / count / "complex") for count in "41")
     np.testing.assert_allclose(four.weights["entities"], one.weights["entities"], atol=1e-4)
-    assert four.evaluate()["test"] == results(runs / "4/transe")["test"]
+    assert four.evaluate()["test"] == results(runs / "4/complex")["test"]
     assert len(four.predict(head="e1", relation="r1", top=99)) == 30
     shares[1].unlink()
     with pytest.raises(kgjax.KgjaxError, match="incomplete or damaged"):
-        kgjax.load_model(runs / "4/transe")
+        kgjax.load_model(runs / "4/complex")
 
 
 def test_no_device_holds_or_receives_a_table_of_ten_million_rows():
