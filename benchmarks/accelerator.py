@@ -150,6 +150,8 @@ def main(_: list[str]) -> None:
     print(*(f"| `{name}` | {gap:.1e} |" for name, gap in gaps.items()), sep="\n")
 
     measured = {"differences from the CPU": gaps}
+    if small:
+        print("\nThese times are of the built-in data, whatever a row is called.")
     print("\n| work | kgjax | plain PyTorch |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for work, preset, epochs, peer in TIMED:
