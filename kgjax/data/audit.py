@@ -3,7 +3,7 @@
 import numpy as np
 
 from kgjax.data.graph import KnowledgeGraph, Triples
-from kgjax.data.keys import Keys, is_among, pair_keys, triple_keys
+from kgjax.data.keys import Keys, is_among, triple_keys, unordered_pair_keys
 
 
 def audit_split(graph: KnowledgeGraph, split: str) -> dict[str, int]:
@@ -23,11 +23,11 @@ def audit_split(graph: KnowledgeGraph, split: str) -> dict[str, int]:
         return triple_keys(rows, graph.num_entities, graph.num_relations)
 
     # Only the training facts between the split's own pairs of entities matter from here on.
-    train = train[is_among(_unordered_pairs(train), _unordered_pairs(triples))]
+    train = train[is_among(unordered_pair_keys(train), unordered_pair_keys(triples))]
     train = train[np.unique(keys(train), return_index=True)[1]]
     copied = is_among(keys(triples), keys(train))
     mirrored = is_among(keys(triples[:, ::-1]), keys(train)) & (heads != tails)
-    train_pairs, pairs = np.sort(_unordered_pairs(train)), _unordered_pairs(triples)
+    train_pairs, pairs = np.sort(unordered_pair_keys(train)), unordered_pair_keys(triples)
     facts_on_pair = train_pairs.searchsorted(pairs, "right") - train_pairs.searchsorted(pairs)
 
     findings = {
@@ -38,8 +38,3 @@ def audit_split(graph: KnowledgeGraph, split: str) -> dict[str, int]:
         "pair_joined_in_train": facts_on_pair - copied - mirrored > 0,
     }
     return {"triples": len(triples)} | {name: int(rows.sum()) for name, rows in findings.items()}
-
-
-def _unordered_pairs(triples: Triples) -> Keys:
-    heads, _, tails = triples.T
-    return pair_keys(np.minimum(heads, tails), np.maximum(heads, tails))

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from kgjax.data.columns import plain
 from kgjax.data.graph import SPLITS, KnowledgeGraph
-from kgjax.data.keys import triple_keys
+from kgjax.data.keys import undirected_keys
 from kgjax.data.literals import Kind, bare, parse_literals
 from kgjax.data.splitting import SplitPlan
 from kgjax.data.tables import Table
@@ -50,8 +50,7 @@ def take_dates(table: Table, name: str) -> tuple[Table, Dates]:
 def hold_out_latest(graph: KnowledgeGraph, dates: Dates, plan: SplitPlan) -> KnowledgeGraph:
     """No date is in two splits, and a fact's mirror takes the earlier of their dates."""
     heads, relations, tails = graph.train.T
-    undirected = np.stack([np.minimum(heads, tails), relations, np.maximum(heads, tails)], axis=1)
-    keys = triple_keys(undirected, graph.num_entities, graph.num_relations)
+    keys = undirected_keys(graph.train, graph.num_entities, graph.num_relations)
     dates = pd.Series(dates).groupby(keys).transform("min").to_numpy()
     levels, counts = np.unique(dates, return_counts=True)
     # The share of the facts from each date on, and then none.

@@ -26,6 +26,19 @@ def triple_keys(triples: Triples, num_entities: int, num_relations: int) -> Keys
     return (relations.astype(np.int64) * num_entities + heads) * num_entities + tails
 
 
+def unordered_pair_keys(triples: Triples) -> Keys:
+    """Keys that all triples on the same two entities share, whichever way they point."""
+    heads, _, tails = triples.T
+    return pair_keys(np.minimum(heads, tails), np.maximum(heads, tails))
+
+
+def undirected_keys(triples: Triples, num_entities: int, num_relations: int) -> Keys:
+    """Keys that a triple shares with its mirror."""
+    heads, relations, tails = triples.T
+    undirected = np.stack([np.minimum(heads, tails), relations, np.maximum(heads, tails)], axis=1)
+    return triple_keys(undirected, num_entities, num_relations)
+
+
 def distinct(keys: Keys) -> Keys:
     """The keys in order, each once. `np.unique` hashes, which is slower on millions of keys."""
     keys = np.sort(keys)

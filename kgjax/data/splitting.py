@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from kgjax.data.graph import KnowledgeGraph, Triples
-from kgjax.data.keys import pair_keys, triple_keys
+from kgjax.data.keys import undirected_keys, unordered_pair_keys
 from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
@@ -129,9 +129,8 @@ def hold_out(graph: KnowledgeGraph, plan: SplitPlan) -> KnowledgeGraph:
 
 def _group_mirrors(graph: KnowledgeGraph) -> tuple[Triples, Triples, Int[np.ndarray, " triples"]]:
     """Train in a canonical order, one triple of each unit, and the unit of each triple."""
-    heads, relations, tails = graph.train.T
-    undirected = np.stack([np.minimum(heads, tails), relations, np.maximum(heads, tails)], axis=1)
-    keys = triple_keys(undirected, graph.num_entities, graph.num_relations).astype(np.uint64)
+    heads, _, tails = graph.train.T
+    keys = undirected_keys(graph.train, graph.num_entities, graph.num_relations).astype(np.uint64)
     order = np.argsort(2 * keys + (heads > tails))
     triples, keys = graph.train[order], keys[order]
     starts_unit = np.append(True, keys[1:] != keys[:-1])
@@ -142,11 +141,8 @@ def _group_pairs(
     graph: KnowledgeGraph, is_chosen: Bool[np.ndarray, " relations"]
 ) -> tuple[Triples, Triples, Int[np.ndarray, " triples"]]:
     """The same for pairs of entities. A pair counts under its rarest chosen relation."""
-    heads, relations, tails = graph.train.T
-    keys, sizes = (
-        pair_keys(np.minimum(heads, tails), np.maximum(heads, tails)),
-        np.bincount(relations),
-    )
+    heads, relations, _ = graph.train.T
+    keys, sizes = unordered_pair_keys(graph.train), np.bincount(relations)
     order = np.lexsort([heads, relations, sizes[relations], ~is_chosen[relations], keys])
     triples, starts_unit = graph.train[order], np.diff(keys[order], prepend=-1) != 0
     return triples, triples[starts_unit], np.cumsum(starts_unit) - 1
