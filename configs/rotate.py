@@ -26,7 +26,7 @@ PRESETS = {
     "umls": _preset("umls", 128, 6.0, 200) | {"train.batch_size": 512},
     "codex-s": _preset("codex-s", 128, 6.0, 100),
     "codex-m": _preset("codex-m", 256, 6.0, 100),
-    "wn18rr": _preset("wn18rr", 256, 6.0, 200),
+    "wn18rr": _preset("wn18rr", 256, 6.0, 70) | {"train.learning_rate": 0.07},
     "fb15k237": _preset("fb15k237", 256, 9.0, 100),
 }
 
