@@ -155,10 +155,8 @@ def main(_: list[str]) -> None:
     print("\n| work | kgjax | plain PyTorch |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for work, preset, epochs, peer in TIMED:
-            data, facts = (
-                ("world" if peer else "world-pair") if small else None,
-                Path(scratch, "facts.npy"),
-            )
+            data = ("world" if peer else "world-pair") if small else None
+            facts = Path(scratch, "facts.npy")
             own = apart("", epoch_rate, preset, data, seconds, facts).result()
             rate = peer and pytorch_rate(*peer, facts, seconds)
             row = measured[work] = {

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-RESULTS = Path(__file__).parent / "results"
+RESULTS = Path(__file__).absolute().parent / "results"
 KGJAX = [sys.executable, "-m", "kgjax.launch.main"]
 
 

@@ -55,10 +55,8 @@ def generate(folder: Path, size: int) -> None:
         side: np.char.add(side, rng.permutation(size).astype(str)) for side in ("left", "right")
     }
     for side, own in labels.items():
-        kept, dated = (
-            (rng.random(count) < KEPT) | (np.arange(count) < size),
-            rng.random(size) < KEPT,
-        )
+        kept = (rng.random(count) < KEPT) | (np.arange(count) < size)
+        dated = rng.random(size) < KEPT
         schema = np.char.add(side, rng.permutation(RELATIONS).astype(str))
         write(
             pd.DataFrame({0: own[heads], 1: schema[relations], 2: own[tails]})[kept],

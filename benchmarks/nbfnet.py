@@ -13,9 +13,9 @@ from common import record
 
 import kgjax
 from kgjax.evaluation import Evaluator
-from kgjax.methods.nbfnet import NBFNetStage
-from kgjax.methods.nbfnet_scorer import NBFNetScorer
-from kgjax.ops import devices
+from kgjax.methods.nbfnet.scorer import NBFNetScorer
+from kgjax.methods.nbfnet.stage import NBFNetStage
+from kgjax.runtime import devices
 from kgjax.training.feed import Feed
 
 SECONDS = 5

@@ -12,7 +12,7 @@ from common import record
 import kgjax
 from kgjax.data import KnowledgeGraph, Vocabulary
 from kgjax.evaluation import Evaluator
-from kgjax.methods.embedding import EmbeddingStage
+from kgjax.methods.embedding.stage import EmbeddingStage
 
 SIZES = (50_000, 500_000, 5_000_000)
 TRIPLES, RELATIONS = 1_000_000, 100

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
-from kgjax.compile_cache import enable_compile_cache
 from kgjax.config import DEFAULT_PAIR_CONFIG, is_for_pairs, load_config, split_options
 from kgjax.data import Data, GraphPair, KnowledgeGraph, load_data
 from kgjax.data.loading import names_a_pair
 from kgjax.errors import KgjaxError
 from kgjax.inference import Aligner, Model, open_model
-from kgjax.remote import local
+from kgjax.runtime.caches import enable_compile_cache
+from kgjax.runtime.remote import local
 from kgjax.storage.model_folder import read_model
 
 if TYPE_CHECKING:

@@ -12,17 +12,17 @@ import jax
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
-from kgjax.compile_cache import enable_compile_cache
 from kgjax.config import load_config, without_paths
 from kgjax.data import GraphPair, KnowledgeGraph
-from kgjax.data.keys import is_repeat, triple_keys
+from kgjax.data.keys import without_repeats
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.inference import open_model
 from kgjax.methods import find_method, find_pair_method
-from kgjax.ops import hosts
 from kgjax.reports.page import render
+from kgjax.runtime import hosts
+from kgjax.runtime.caches import enable_compile_cache
 from kgjax.storage.files import write_json
 from kgjax.storage.model_folder import SavedModel, write_model, write_tables
 from kgjax.storage.workdir import Workdir
@@ -109,9 +109,7 @@ def _fit_all(
     """Trains anew on every fact, for as long as was best. Thresholds and calibration carry over."""
     graph = measured.graph
     assert isinstance(graph, KnowledgeGraph)
-    facts = graph.known[
-        ~is_repeat(triple_keys(graph.known, graph.num_entities, graph.num_relations))
-    ]
+    facts = without_repeats(graph.known, graph.num_entities, graph.num_relations)
     whole = KnowledgeGraph(
         graph.entities, graph.relations, facts, entity_types=graph.entity_types, name=graph.name
     )

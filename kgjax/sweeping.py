@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import filelock
 import optuna
 import pandas as pd
 from ml_collections import ConfigDict
@@ -22,8 +21,9 @@ from kgjax import api
 from kgjax.config import load_config
 from kgjax.data import Data
 from kgjax.errors import KgjaxError
-from kgjax.pretrained.features import digest
-from kgjax.remote import is_remote, local
+from kgjax.runtime.caches import digest
+from kgjax.runtime.remote import is_remote, local
+from kgjax.storage.workdir import Workdir
 
 logger = logging.getLogger(__name__)
 
@@ -90,20 +90,10 @@ def sweep(
         trial.set_user_attr("test", results.get("test", {}).get(base.eval.metric))
         return results["valid"][base.eval.metric]
 
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(folder / ".lock", blocking=False):
-            study = _open_study(folder, identity, grid)
-            _run(
-                study,
-                train,
-                base.seed,
-                minutes or math.inf,
-                trials or _MOST_RUNS,
-                is_search=grid is None,
-            )
-    except filelock.Timeout:
-        raise KgjaxError(f"Another run is training in {folder}.") from None
+    with Workdir(folder).locked():
+        study = _open_study(folder, identity, grid)
+        budget = minutes or math.inf, trials or _MOST_RUNS
+        _run(study, train, base.seed, *budget, is_search=grid is None)
     found = _summary(study, base, is_search=grid is None)
     best = json.dumps(load_config(base, found.best).to_dict(), indent=2)
     (folder / "best_config.json").write_text(best + "\n")
@@ -183,7 +173,8 @@ def _run(
         trial = study.ask()
         try:
             study.tell(trial, train(trial))
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit, OSError):
+            # The trial is not to blame for a signal or a full disk, so it stays to be resumed.
             study.tell(trial, state=TrialState.PRUNED)
             study.enqueue_trial(trial.params, trial.user_attrs)
             raise

@@ -1,5 +1,8 @@
 """What every launcher does around its library call."""
 
+import atexit
+import errno
+import gc
 import logging
 import os
 import signal
@@ -23,6 +26,9 @@ _OVERRIDE = "config."
 def run(main: Callable[[], None]) -> NoReturn:
     """Runs a launcher. A user's mistake is one message and exit status 2."""
     module = sys.modules[main.__module__]
+    # Imports make a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
     def parse(arguments: list[str]) -> list[str]:
         if {"-h", "--help"} & set(arguments):
@@ -44,6 +50,7 @@ def run(main: Callable[[], None]) -> NoReturn:
 
     def guarded(_arguments: list[str]) -> None:
         _show_own_logs()
+        sys.unraisablehook = _unless_late_transfer
         # As a container's first process, it would otherwise ignore this outside the training loop.
         signal.signal(signal.SIGTERM, lambda number, _: _leave(128 + number))
         # Labels must come back as given, whatever the locale.
@@ -58,6 +65,8 @@ def run(main: Callable[[], None]) -> NoReturn:
         except OutageError as error:
             fail(str(error), TRY_AGAIN)
         except (KgjaxError, OSError) as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                fail(f"{error}. Make room, and run the same command again.")
             fail(str(error))
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
@@ -105,6 +114,12 @@ def _leave(status: int) -> NoReturn:
         sys.stderr.flush()
         os._exit(status)
     sys.exit(status)
+
+
+def _unless_late_transfer(report: "sys.UnraisableHookArgs") -> None:
+    """After one of a checkpoint's arrays fails, each of the others finds its event loop closed."""
+    if str(report.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(report)
 
 
 def _check_output() -> None:

@@ -30,8 +30,8 @@ _CLUSTER = (
 
 
 def main() -> None:
-    from kgjax.ops import hosts
     from kgjax.reports.tables import metrics_table, write_table
+    from kgjax.runtime import hosts
 
     address, count, index = (flag.value for flag in _CLUSTER)
     if _DISTRIBUTED.value or any(flag.present for flag in _CLUSTER):

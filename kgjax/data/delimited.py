@@ -28,6 +28,7 @@ MAX_BYTES = 4 * 2**30
 SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "pipes", " ": "spaces"}
 DECOMPRESSORS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
+_BLOCK_BYTES, _MEASURED_FROM = 2**24, 2**29
 _SAMPLE_LINES = 200
 _BATCH_LINES = 100_000
 _ROW = pa.list_(pa.large_string())
@@ -80,24 +81,28 @@ def uncompressed_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
 
 
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise KgjaxError(f"{path} holds more than {MAX_BYTES / 2**30:g} GiB, the limit for a file.")
+
+
 def read_utf8(path: Path) -> bytes:
-    too_large = KgjaxError(
-        f"{path} holds more than {MAX_BYTES / 2**30:g} GiB, the limit for a file."
-    )
-    content = io.BytesIO()
+    content, opener = io.BytesIO(), DECOMPRESSORS.get(path.suffix.lower(), open)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise too_large
-        with DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb") as file:
-            while block := file.read(2**24):
+        check_size(path, path.stat().st_size)
+        with opener(path, "rb") as file:
+            while block := file.read(_BLOCK_BYTES):
                 if b"\0" in block:
                     raise KgjaxError(
                         f"{path} is not UTF-8 text. Save it as TSV or CSV in UTF-8, "
                         f"plain or compressed with a name that ends in {', '.join(DECOMPRESSORS)}."
                     )
                 content.write(block)
-                if content.tell() > MAX_BYTES:
-                    raise too_large
+                check_size(path, content.tell())
+                if opener is not open and content.tell() == _MEASURED_FROM:
+                    # Seeking unpacks without keeping, so a refusal needs little memory.
+                    with opener(path, "rb") as again:
+                        check_size(path, again.seek(MAX_BYTES + 1))
         content.getvalue().decode()
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error

@@ -53,6 +53,18 @@ def check_ids(triples: ArrayLike, num_entities: int, num_relations: int) -> Trip
     return np.ascontiguousarray(ids, np.int32)
 
 
+def invert(triples: Triples, num_relations: int) -> Triples:
+    """(t, r', h) for each (h, r, t), where r and r + num_relations are each other's inverses."""
+    inverses = triples[..., ::-1].copy()
+    inverses[..., Slot.RELATION] += num_relations
+    inverses[..., Slot.RELATION] %= 2 * num_relations
+    return inverses
+
+
+def with_inverses(triples: Triples, num_relations: int) -> Triples:
+    return np.concatenate([triples, invert(triples, num_relations)])
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class KnowledgeGraph:
     """Facts as rows of (head, relation, tail) ids, with the labels that the ids stand for.

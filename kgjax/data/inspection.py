@@ -7,7 +7,7 @@ import pandas as pd
 
 from kgjax.data.audit import audit_split
 from kgjax.data.graph import SPLITS, KnowledgeGraph, Triples
-from kgjax.data.keys import distinct, is_repeat, pair_keys, triple_keys
+from kgjax.data.keys import is_repeat, pair_keys, triple_keys
 from kgjax.data.loading import Data, load_data
 from kgjax.data.pairs import SIDES
 from kgjax.data.statistics import RelationType, relation_types
@@ -93,12 +93,10 @@ def _twin_relations(facts: Triples, relations: Vocabulary) -> dict[str, Any]:
 
     heads, kinds, tails = facts[facts[:, 0] != facts[:, 2]].T
     keys = pair_keys(heads, tails), pair_keys(tails, heads)
-    pairs = distinct(np.concatenate(keys))
+    pairs, places = np.unique(keys, return_inverse=True)
     forward, backward = (
-        sparse.csr_array(
-            (np.ones(len(own)), (kinds, pairs.searchsorted(own))), (len(relations), len(pairs))
-        )
-        for own in keys
+        sparse.csr_array((np.ones(len(own)), (kinds, own)), (len(relations), len(pairs)))
+        for own in places.reshape(2, -1)
     )
     sizes, found = np.bincount(kinds, minlength=len(relations)), {}
     for name, others, with_itself in (

@@ -59,3 +59,24 @@ def is_repeat(keys: Keys) -> Bool[np.ndarray, " rows"]:
     suspects = np.flatnonzero(repeats)
     repeats[suspects[np.unique(keys[suspects], return_index=True)[1]]] = False
     return repeats
+
+
+def without_repeats(triples: Triples, num_entities: int, num_relations: int) -> Triples:
+    """The first of each triple, in order."""
+    return triples[~is_repeat(triple_keys(triples, num_entities, num_relations))]
+
+
+def expand_spans(start: Ids, stop: Ids) -> tuple[Ids, Ids]:
+    """Every place in every span: the span's index, and the place."""
+    counts = stop - start
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) + (stop - np.cumsum(counts))[rows]
+
+
+def join(keys: Ids, sorted_keys: Ids) -> tuple[Ids, Ids]:
+    """The positions of every pair of equal keys.
+
+    >>> [places.tolist() for places in join(np.array([7, 4, 5]), np.array([5, 7, 7]))]
+    [[0, 0, 2], [1, 2, 0]]
+    """
+    return expand_spans(*(sorted_keys.searchsorted(keys, side) for side in ("left", "right")))

@@ -22,7 +22,7 @@ from kgjax.data.tables import user_path
 from kgjax.data.world import load_world
 from kgjax.data.world_pair import load_world_pair
 from kgjax.errors import KgjaxError
-from kgjax.remote import local
+from kgjax.runtime.remote import local
 
 logger = logging.getLogger(__name__)
 

@@ -14,6 +14,10 @@ from kgjax.errors import KgjaxError
 logger = logging.getLogger(__name__)
 
 
+class Aliases(str):
+    """A run's `data.columns`: names that a later file's header may use, but need not."""
+
+
 def read_triples(source: Source, aliases: str = "") -> pd.DataFrame:
     """Every row of a file or DataFrame, in order, as string columns head, relation and tail.
 
@@ -74,6 +78,8 @@ def whole_graph(table: Table) -> tuple[pd.DataFrame, int]:
 
 def read_triple_table(source: Source, columns: str = "") -> Table:
     """`columns` chooses the head, relation and tail: by their names, or their numbers from 1."""
+    if isinstance(columns, Aliases):
+        return _read_aliased(source, 3, columns)
     if not columns:
         return read_table(source, min_columns=3, is_header=is_header)
     wanted = [plain(name) for name in columns.split(",")]

@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.delimited import SEPARATORS, HeaderTest, read_rows
+from kgjax.data.delimited import SEPARATORS, HeaderTest, check_size, read_rows
 from kgjax.data.rdf import Statements, is_rdf, read_rdf
 from kgjax.errors import KgjaxError
-from kgjax.remote import local
+from kgjax.runtime.remote import local
 
 logger = logging.getLogger(__name__)
 
@@ -68,11 +68,8 @@ def read_table(source: Source, *, min_columns: int, is_header: HeaderTest) -> Ta
         return Table(cells, list(statements.facts), path, "statement", statements=statements)
     rows, lines, dialect = read_rows(path, min_columns=min_columns, is_header=is_header)
     widths = pc.list_value_length(rows).to_numpy()
-    if widths.max(initial=0) > MAX_COLUMNS:
-        raise KgjaxError(
-            f"{path}, line {lines[widths.argmax()]}: {widths.max():,} columns are more than the "
-            f"limit of {MAX_COLUMNS:,}. Write one row to a line."
-        )
+    if len(widths):
+        _check_width(f"{path}, line {lines[widths.argmax()]}", widths.max())
 
     header = None
     if (position := _header_position(rows, min_columns, is_header)) is not None:
@@ -117,6 +114,14 @@ def quote_row(cells: Iterable[object]) -> str:
     return text if len(text) <= 160 else f"{text[:160]}..."
 
 
+def _check_width(place: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise KgjaxError(
+            f"{place}: {width:,} columns are more than the limit of {MAX_COLUMNS:,}. "
+            "Write one fact to a row."
+        )
+
+
 def _header_position(rows: pa.ChunkedArray, min_columns: int, is_header: HeaderTest) -> int | None:
     """Only titles, which fill too few cells to be data, may stand above a header."""
     for position, row in enumerate(rows[:_MAX_TITLE_ROWS].to_pylist()):
@@ -131,7 +136,13 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
     try:
-        return pq.ParquetFile(path).read().to_pandas(types_mapper=pd.ArrowDtype)
+        file = pq.ParquetFile(path)
+        about = file.metadata
+        _check_width(str(path), about.num_columns)
+        stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+        # Repeated labels are stored once, but as text a cell takes two bytes at least.
+        check_size(path, max(stored, 2 * about.num_rows * about.num_columns))
+        return file.read().to_pandas(types_mapper=pd.ArrowDtype)
     except (OSError, pa.ArrowException) as error:
         raise KgjaxError(f"Cannot read {path} as Parquet: {error}") from None
 

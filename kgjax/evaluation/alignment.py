@@ -10,15 +10,15 @@ from jaxtyping import Bool, Float
 from scipy import sparse
 
 from kgjax.data import SPLITS, GraphPair, Links
+from kgjax.data.keys import expand_spans, join
 from kgjax.data.pairs import SIDES
 from kgjax.evaluation.calibration import reliability
 from kgjax.evaluation.matching import Matching, are_linked
 from kgjax.evaluation.ranking import bootstrap_intervals, rank_metrics, require_finite
-from kgjax.ops import devices
-from kgjax.ops.answers import expand_spans
 from kgjax.ops.candidates import candidate_pairs, distinct_pairs, pair_dots, similarities
-from kgjax.ops.names import name_features
+from kgjax.ops.pairs.names import name_features
 from kgjax.ops.tiles import queries_per_tile, tiles
+from kgjax.runtime import devices
 
 Ranks = Float[np.ndarray, " links"]
 Candidates = Bool[np.ndarray, " right"]
@@ -102,9 +102,7 @@ class PairEvaluator:
         ranks, own = scores.rank(links, candidates), scores.of(links)
         # An entity's other partners are not its rivals.
         order = np.argsort(links[:, 0], kind="stable")
-        rows, others = expand_spans(
-            *(links[order, 0].searchsorted(links[:, 0], end) for end in ("left", "right"))
-        )
+        rows, others = join(links[:, 0], links[order, 0])
         points = np.sign(own[order[others]] - own[rows]) + 1
         ranks -= (np.bincount(rows, points, len(links)) - 1) / 2
         return np.maximum(ranks, 1)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import math
 import time
 from typing import Any
 
@@ -41,7 +42,8 @@ class Evaluator:
 
     Attributes:
       graph: gives the splits and, unless `known` does, the facts to filter.
-      max_queries: ranks a fixed sample of this many queries at most; 0 ranks all.
+      max_queries: ranks a fixed sample of this many queries at most, and classifies one of as
+        many triples; 0 takes all.
       fit_triples: fits thresholds on a fixed sample of this many validation facts; 0 takes all.
     """
 
@@ -58,9 +60,8 @@ class Evaluator:
 
     def sample(self, split: str, max_queries: int = 0) -> Triples:
         """The triples to rank. Each makes two queries."""
-        triples = self.graph.split(split)
         caps = [max(1, cap // 2) for cap in (max_queries, self.max_queries) if cap]
-        return _at_most(triples, min(caps, default=0))
+        return _at_most(self.graph.split(split), *caps)
 
     def rank(self, scorer: Scorer, triples: Triples) -> Ranks:
         """The ranks of all heads, then of all tails."""
@@ -132,7 +133,8 @@ class Evaluator:
         speed = len(ranks.raw) / (time.perf_counter() - started)
         own = rank_metrics(ranks.filtered) | self.classify(scorer, split, thresholds)
         bins = self._calibration(scorer, split, calibration)
-        ranked = {split: ranks, f"baseline_{split}": self.rank(popularity, triples)}
+        guesses = [popularity.rank(triples, self._filters[side]) for side in SIDES]
+        ranked = {split: ranks, f"baseline_{split}": Ranks(*np.concatenate(guesses, axis=-1))}
         ranked |= {f"teacher_{split}": teacher for teacher in teachers}
         baseline = rank_metrics(ranked[f"baseline_{split}"].filtered)
         baseline |= self.classify(popularity, split, self.fit_thresholds(popularity))
@@ -184,11 +186,9 @@ class Evaluator:
     def _make_examples(self, split: str) -> tuple[Triples, Bool[np.ndarray, " triples"]]:
         """A split's true triples and then its false ones, and which is which."""
         graph = self.graph
-        positives, negatives = graph.split(split), graph.negatives(split)
-        if split == "valid":
-            positives, negatives = (
-                _at_most(rows, self.fit_triples) for rows in (positives, negatives)
-            )
+        caps = math.ceil(self.max_queries / 2), self.fit_triples * (split == "valid")
+        positives = _at_most(graph.split(split), *caps)
+        negatives = _at_most(graph.negatives(split), *caps)
         if not len(positives):
             negatives = positives
         elif not len(negatives):
@@ -202,7 +202,9 @@ class Evaluator:
         return triples, np.arange(len(triples)) < len(positives)
 
 
-def _at_most(triples: Triples, count: int) -> Triples:
-    if not 0 < count < len(triples):
+def _at_most(triples: Triples, *caps: int) -> Triples:
+    """A fixed sample. A cap of 0 is none."""
+    count = min(filter(None, caps), default=len(triples))
+    if count >= len(triples):
         return triples
     return np.random.default_rng(_PROTOCOL_SEED).permutation(triples)[:count]

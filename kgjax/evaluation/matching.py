@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 
 from kgjax.data import GraphPair, Links
 from kgjax.data.keys import is_among, pair_keys
-from kgjax.ops.sinkhorn import PerPair, is_mutual_best, sinkhorn
+from kgjax.ops.pairs.sinkhorn import PerPair, is_mutual_best, sinkhorn
 
 logger = logging.getLogger(__name__)
 
@@ -49,15 +49,11 @@ def fit_weights(pairs: Links, evidence: Evidence, links: Links, prior: Weights) 
 
     asked = np.isin(pairs[:, 0], links[:, 0])
     inputs = np.column_stack([evidence[asked], np.ones(asked.sum())])
-    is_true, owners = (
-        are_linked(pairs[asked], links),
-        np.unique(pairs[asked, 0], return_inverse=True)[1],
-    )
+    is_true = are_linked(pairs[asked], links)
+    owners = np.unique(pairs[asked, 0], return_inverse=True)[1]
     choices = np.concatenate([2 * owners, 2 * owners[~is_true] + 1])
-    inputs, is_true = (
-        np.concatenate([inputs, inputs[~is_true]]),
-        np.append(is_true, is_true[~is_true]),
-    )
+    inputs = np.concatenate([inputs, inputs[~is_true]])
+    is_true = np.append(is_true, is_true[~is_true])
     targets = is_true / np.maximum(np.bincount(choices, is_true), 1)[choices]
 
     def cost(weights: Weights) -> tuple[float, Weights]:

@@ -3,16 +3,18 @@
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+from scipy import sparse
 
 from kgjax.data.graph import KnowledgeGraph, Slot, Triples
+from kgjax.data.keys import Ids, pair_keys
+from kgjax.evaluation.ranking import Ranks
+from kgjax.ops.answers import AnswerIndex
 
 
 class Popularity:
     """Scores an entity by how often training facts have it in that slot of that relation."""
 
     def __init__(self, graph: KnowledgeGraph):
-        from scipy import sparse
-
         ones = np.ones(len(graph.train), np.float32)
         shape = (graph.num_relations, graph.num_entities)
         self._counts = {
@@ -29,3 +31,28 @@ class Popularity:
 
     def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
         return jnp.asarray(self._counts[slot][triples[:, Slot.RELATION]].toarray())
+
+    def rank(self, triples: Triples, known: AnswerIndex) -> Ranks:
+        """What `rank_answers` makes of `complete`, without a score for every entity."""
+        counts, relations = self._counts[known.slot], triples[:, Slot.RELATION]
+        own, size = counts[relations, triples[:, known.slot]], counts.shape[1]
+        listed = counts.tocoo()
+        points, seen = _points(listed.row, listed.data, relations, own)
+        raw = (points + (own == 0) * (size - seen) + 1) / 2
+
+        # A hub's answers are listed once, however many triples ask for them.
+        blanked = triples * (np.arange(3) != known.slot)
+        queries, places = np.unique(blanked, axis=0, return_inverse=True)
+        rows, answers = known.pairs(queries)
+        scores = counts[queries[rows, Slot.RELATION], answers] if len(rows) else rows
+        points, facts = _points(rows, scores, places.ravel(), own)
+        is_fact = known.contains(triples)
+        return Ranks(raw, raw - (points - is_fact) / 2, size - 1.0 - facts + is_fact)
+
+
+def _points(groups: Ids, counts: np.ndarray, asked: Ids, own: np.ndarray) -> tuple[Ids, Ids]:
+    """For each asked group: two for each count above `own` and one for each tie; and its size."""
+    keys = np.sort(pair_keys(groups, counts.astype(np.int64)))
+    start, stop = (keys.searchsorted(pair_keys(ids, 0 * ids)) for ids in (asked, asked + 1))
+    wanted = pair_keys(asked, own.astype(np.int64))
+    return 2 * stop - keys.searchsorted(wanted) - keys.searchsorted(wanted, "right"), stop - start

@@ -1,5 +1,6 @@
 """Raw and filtered ranks, a tile of queries at a time. Tied scores share their mean rank."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,12 +11,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgjax.data.graph import Slot, Triples
 from kgjax.errors import KgjaxError
-from kgjax.ops import devices
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.bridge import check_range, kernel_or_plain
 from kgjax.ops.cpu import ranks as kernels
 from kgjax.ops.tiles import queries_per_tile, tiles
-from kgjax.progress import progress_bar
+from kgjax.runtime import devices
+from kgjax.runtime.progress import progress_bar
 
 Scores = Float[Array, "queries candidates"]
 
@@ -60,11 +61,15 @@ def sampled_rank_metrics(ranks: Ranks, negatives: int = 50) -> dict[str, float]:
     >>> round(sampled_rank_metrics(halfway, negatives=2)["hits@1"], 6)
     0.25
     """
-    from scipy.stats import binom
-
     beaten_by = np.arange(negatives + 1)
     chance = (ranks.filtered - 1) / np.maximum(ranks.rivals, 1)
-    shares = np.array([binom.pmf(count, negatives, chance).mean() for count in beaten_by])
+    shares = np.array(
+        [
+            math.comb(negatives, count)
+            * np.mean(chance**count * (1 - chance) ** (negatives - count))
+            for count in beaten_by
+        ]
+    )
     return rank_metrics(beaten_by + 1.0, shares) | {"queries": len(chance)}
 
 

@@ -28,15 +28,11 @@ class Aligner:
 
     def __init__(self, saved: SavedModel):
         assert isinstance(saved.graph, GraphPair)
-        self.config, self.pair, self.weights = (
-            ConfigDict(saved.config).lock(),
-            saved.graph,
-            saved.weights,
-        )
-        self._method, self._matching = (
-            find_pair_method(self.config.method),
-            Matching(**saved.weights["matching"]),
-        )
+        self.config = ConfigDict(saved.config).lock()
+        self.pair = saved.graph
+        self.weights = saved.weights
+        self._method = find_pair_method(self.config.method)
+        self._matching = Matching(**saved.weights["matching"])
         self._evaluator = functools.cache(functools.partial(PairEvaluator, self.pair))
 
     def __repr__(self) -> str:

@@ -12,10 +12,10 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation import Scorer
 from kgjax.evaluation.ranking import require_finite
 from kgjax.inference.candidates import TypeRule, best_candidates
-from kgjax.ops import devices
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile, tiles
-from kgjax.progress import progress_bar
+from kgjax.runtime import devices
+from kgjax.runtime.progress import progress_bar
 
 MOST_SCORES = 10**11
 
@@ -87,18 +87,14 @@ class Answerer:
             dtype=np.int32,
         )
         # One more, in case the head itself is among them.
-        wider, step = (
-            limits._replace(top=limits.top + 1, new_only=True),
-            queries_per_tile(count, graph.num_entities),
-        )
+        wider = limits._replace(top=limits.top + 1, new_only=True)
+        step = queries_per_tile(count, graph.num_entities)
         with progress_bar("searching", "query", count) as bar:
             for start in range(0, count, step):
                 _, found, own = self.answer(asked[start : start + step], Slot.TAIL, wider)
                 kept = (found[:, 0] != found[:, 2]) | np.isin(found[:, Slot.RELATION], loops)
-                triples, scores = (
-                    np.concatenate([triples, found[kept]]),
-                    np.append(scores, own[kept]),
-                )
+                triples = np.concatenate([triples, found[kept]])
+                scores = np.append(scores, own[kept])
                 best = best_candidates(scores, np.ones(len(scores), bool), limits.top)
                 triples, scores = triples[best], scores[best]
                 bar.update(min(step, count - start))

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kgjax.data import GraphPair, KnowledgeGraph, Links, Side
-from kgjax.ops import shared_features
-from kgjax.ops.paths import Path
+from kgjax.ops.graphs.paths import Path
+from kgjax.ops.pairs import shared_features
 
 
 def path_table(paths: Sequence[Path], graph: KnowledgeGraph) -> pd.DataFrame:

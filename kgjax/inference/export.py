@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
+from jaxtyping import Float
 
 from kgjax.data import SPLITS, Slot
 from kgjax.data.columns import COLUMNS
 from kgjax.errors import KgjaxError
 from kgjax.inference.aligner import Aligner
 from kgjax.inference.model import Model
-from kgjax.remote import is_remote
+from kgjax.runtime.remote import is_remote
 
 _MARK = ".kgjax-export"
 _PROJECTOR = """embeddings {{
@@ -50,9 +52,9 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
         )
         lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
         written += [folder / f"{name}.parquet", folder / f"{name}.npz"]
-        pq.write_table(pa.table(texts | {"vector": lists}), written[-2])
+        pq.write_table(pa.table(texts | {"vector": lists}), written[-2], use_dictionary=False)
         np.savez(written[-1], labels=vocabulary.labels.astype(str), vectors=vectors)
-        np.savetxt(projector / f"{name}.tsv", vectors, "%.6g", "\t")
+        _write_vectors(projector / f"{name}.tsv", vectors)
         # The projector expects a header only if there are several columns.
         rows = [list(texts)] * (len(texts) > 1) + list(zip(*texts.values(), strict=True))
         (projector / f"{name}_labels.tsv").write_text(
@@ -63,6 +65,12 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
         written.append(folder / f"{split}.parquet")
         _labelled(model, split).to_parquet(written[-1], index=False)
     return [*written, projector]
+
+
+def _write_vectors(path: Path, vectors: Float[np.ndarray, "rows width"]) -> None:
+    columns = pa.table({str(index): column for index, column in enumerate(vectors.T)})
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
+    pyarrow.csv.write_csv(columns, path, options)
 
 
 def _labelled(model: Model | Aligner, split: str) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from kgjax.data.columns import COLUMNS, plain
 from kgjax.data.delimited import read_utf8
 from kgjax.data.tables import Source, user_path
 from kgjax.errors import KgjaxError
-from kgjax.remote import local
+from kgjax.runtime.remote import local
 
 Candidates: TypeAlias = str | os.PathLike | Iterable[str]
 Texts = Shaped[np.ndarray, " triples"]

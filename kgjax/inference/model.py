@@ -31,9 +31,9 @@ from kgjax.inference.candidates import best_candidates
 from kgjax.inference.explanations import path_table
 from kgjax.inference.labels import Candidates
 from kgjax.methods import find_method
-from kgjax.ops import devices
 from kgjax.ops.candidates import unit_rows
-from kgjax.ops.rules import Rules
+from kgjax.ops.graphs.rules import Rules
+from kgjax.runtime import devices
 from kgjax.storage.model_folder import SavedModel
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Model:
         self._thresholds, self._calibration = saved.thresholds, saved.calibration
         self._saved, self._method = saved, find_method(self.config.method)
         self._scorer = self._method.build_scorer(self.config, self.graph, self.weights)
-        self._columns = self.config.data.get("columns", "")
+        self._columns = self.config.data.columns
         self._answerer = Answerer(self.graph, self._scorer)
 
     def __repr__(self) -> str:

@@ -1,9 +1,7 @@
 """What to measure when a model is evaluated on other data than its run's."""
 
-import contextlib
 import dataclasses
 import logging
-import re
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from jaxtyping import Bool
 
 from kgjax.data import SPLITS, Data, KnowledgeGraph, Slot, Triples, load_graph
 from kgjax.data.graph import PARTS
-from kgjax.errors import KgjaxError
+from kgjax.data.readers import Aliases
 from kgjax.inference import labels
 from kgjax.ops.answers import AnswerIndex
 
@@ -20,12 +18,9 @@ logger = logging.getLogger(__name__)
 
 
 def load_like(data: Data, columns: str, **options: Any) -> KnowledgeGraph:
-    """With the run's `columns` if the data has those names, and else as any other. Unsplit."""
+    """Unsplit, and by the run's `columns` if the data has those names."""
     options = {"valid_fraction": 0, "test_fraction": 0} | options
-    if not re.fullmatch(r"[\d,\s]*", columns):
-        with contextlib.suppress(KgjaxError):
-            return load_graph(data, columns=columns, **options)
-    return load_graph(data, **options)
+    return load_graph(data, columns=Aliases(columns), **options)
 
 
 def on_known_entities(
@@ -50,7 +45,7 @@ def on_new_entities(
     data: Data, split: str, own: KnowledgeGraph, split_options: dict[str, Any]
 ) -> KnowledgeGraph:
     """The data as a graph of its own, with the split that it brings or else one held out of it."""
-    columns = split_options.get("columns", "")
+    columns = split_options["columns"]
     other = load_like(data, columns)
     if _is_unsplit(other):
         # A run that held nothing out has no fraction to go by, so the default serves.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from kgjax.models.bert import Bert, pool
-from kgjax.ops.aggregation import AnyArray
+from kgjax.ops import AnyArray
 from kgjax.ops.packing import Packed
 
 Encoded = Float[Array, "texts width"]

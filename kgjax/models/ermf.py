@@ -10,8 +10,8 @@ import jraph
 from jaxtyping import Array, Bool, Float, Int
 
 from kgjax.models.fusion import Fused, Fusion, Vectors
-from kgjax.ops.aggregation import AnyArray
-from kgjax.ops.attention import Rows, fused_attend
+from kgjax.ops import AnyArray
+from kgjax.ops.graphs.attention import Rows, fused_attend
 from kgjax.ops.vectors import unit
 
 MODALITIES = ("structure", "relations", "attributes", "images")

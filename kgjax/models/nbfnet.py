@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float, Int
 
-from kgjax.ops import aggregation, updates
-from kgjax.ops.aggregation import Seeds, States
-from kgjax.ops.cones import Cones, Queries
+from kgjax.ops import updates
+from kgjax.ops.graphs import aggregation
+from kgjax.ops.graphs.aggregation import Seeds, States
+from kgjax.ops.graphs.cones import Cones, Queries
 
 Logits = Float[Array, "queries candidates"]
 QueryVectors = Float[Array, "queries dim"]

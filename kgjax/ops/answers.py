@@ -4,16 +4,7 @@ import numpy as np
 from jaxtyping import Int32, Int64
 
 from kgjax.data.graph import Slot, Triples
-from kgjax.data.keys import distinct, pair_keys
-
-
-def expand_spans(
-    start: Int64[np.ndarray, " spans"], stop: Int64[np.ndarray, " spans"]
-) -> tuple[Int64[np.ndarray, " places"], Int64[np.ndarray, " places"]]:
-    """Every place in every span: the span's index, and the place."""
-    counts = stop - start
-    rows = np.repeat(np.arange(len(counts)), counts)
-    return rows, np.arange(len(rows)) + (stop - np.cumsum(counts))[rows]
+from kgjax.data.keys import distinct, expand_spans, pair_keys
 
 
 class AnswerIndex:
@@ -27,24 +18,30 @@ class AnswerIndex:
 
     def __init__(self, facts: Triples, slot: Slot):
         self.slot = slot
-        self._queries, groups = np.unique(self._keys(facts), return_inverse=True)
-        packed = distinct(pair_keys(groups, facts[:, slot]))
-        self.answers: Int32[np.ndarray, " facts"] = (packed & 0xFFFFFFFF).astype(np.int32)
-        self._starts = np.searchsorted(packed >> 32, np.arange(len(self._queries) + 1))
-
-    def _keys(self, triples: Triples) -> Int64[np.ndarray, " triples"]:
-        first, second = (triples[:, slot] for slot in Slot if slot != self.slot)
-        return pair_keys(first, second)
+        self._asked = [other for other in Slot if other != slot]
+        first, second, answers = (facts[:, own].astype(np.int64) for own in (*self._asked, slot))
+        width, size = (int(ids.max(initial=0)) + 1 for ids in (second, answers))
+        # Sorting whole facts as numbers is several times as fast as sorting their positions.
+        queries, table = first * width + second, None
+        if (int(queries.max(initial=0)) + 1) * size >= 2**63:
+            table, queries = np.unique(queries, return_inverse=True)
+        queries, answers = np.divmod(distinct(queries * size + answers), size)
+        starts = np.flatnonzero(np.diff(queries, prepend=-1))
+        self.answers: Int32[np.ndarray, " facts"] = answers.astype(np.int32)
+        queries = queries[starts] if table is None else table
+        # A last key that no query has gives every search a place to end.
+        self._queries = np.append(pair_keys(*np.divmod(queries, width)), np.iinfo(np.int64).max)
+        self._starts = np.append(starts, len(answers))
 
     def spans(self, triples: Triples) -> Int64[np.ndarray, "triples 2"]:
         """Where each triple's query has its answers in `answers`, as start and stop."""
-        keys = self._keys(triples)
+        keys = pair_keys(*(triples[:, slot] for slot in self._asked))
         # Searching in order keeps to the cache, which is several times as fast on large graphs.
         order = np.argsort(keys)
-        spans = np.empty((len(keys), 2), np.int64)
-        spans[order, 0] = self._starts[np.searchsorted(self._queries, keys[order], "left")]
-        spans[order, 1] = self._starts[np.searchsorted(self._queries, keys[order], "right")]
-        return spans
+        groups = np.empty_like(order)
+        groups[order] = self._queries.searchsorted(keys[order])
+        is_found = self._queries[groups] == keys
+        return np.column_stack([self._starts[groups], self._starts[groups + is_found]])
 
     def pairs(
         self, triples: Triples

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from kgjax.data import Links
 from kgjax.data.keys import distinct, pair_keys
-from kgjax.ops import devices
 from kgjax.ops.cpu import candidates as kernels
 from kgjax.ops.cpu.machine import in_parallel
 from kgjax.ops.tiles import queries_per_tile
+from kgjax.runtime import devices
 
 # One row for each entity.
 Features: TypeAlias = sparse.csr_array | np.ndarray

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from kgjax.ops.aggregation import AnyArray
+from kgjax.ops import AnyArray
 
 NO_TEXT = -1
 PerToken = Int[AnyArray, "rows length"]

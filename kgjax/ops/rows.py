@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
-from kgjax.ops import devices
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu import rows as kernels
+from kgjax.runtime import devices
 
 Table = Float[Array, "rows width"]
 Ids = Int[Array, "*lookups"]

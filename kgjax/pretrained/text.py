@@ -15,8 +15,9 @@ from jaxtyping import Array, Float, PyTree
 from kgjax.errors import KgjaxError
 from kgjax.models.bert import Bert, pool
 from kgjax.ops.packing import Packed, Sentence, pack
-from kgjax.pretrained import features, hub
-from kgjax.progress import progress_bar
+from kgjax.pretrained import hub
+from kgjax.runtime import caches
+from kgjax.runtime.progress import progress_bar
 
 Vectors = Float[np.ndarray, "texts width"]
 
@@ -108,8 +109,8 @@ class TextEncoder:
             return encode_sentences(lambda tokens, _: run(tokens), sentences, max_tokens)[places]
 
         settings = json.dumps([max_tokens, pooling, self.bert.dtype, list(texts)])
-        key = features.digest([self.description, settings, *jax.tree.leaves(self.weights)])
-        return features.cached(key, compute)
+        key = caches.digest([self.description, settings, *jax.tree.leaves(self.weights)])
+        return caches.cached_features(key, compute)
 
 
 def load_text_encoder(name: str) -> TextEncoder:

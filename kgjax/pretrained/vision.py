@@ -8,16 +8,18 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from jaxtyping import PyTree, UInt8
+from jaxtyping import Float, PyTree, UInt8
 
 from kgjax.data import GraphPair
 from kgjax.data.images import Images
 from kgjax.data.tables import quote_row
 from kgjax.errors import KgjaxError
 from kgjax.models.vgg import BLOCKS, FEATURES, VGG16
+from kgjax.ops.candidates import unit_rows
 from kgjax.ops.tiles import next_power_of_two
-from kgjax.pretrained import features, hub
-from kgjax.progress import progress_bar
+from kgjax.pretrained import hub
+from kgjax.runtime import caches
+from kgjax.runtime.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -118,8 +120,8 @@ class _Extractor:
         found = np.zeros((len(pictures), FEATURES), np.float32)
         if readable := [index for index, one in enumerate(pictures) if one is not None]:
             pixels = np.stack([one for one in pictures if one is not None])
-            key = features.digest([self._weights_digest, str(self._size), pixels])
-            found[readable] = features.cached(key, lambda: self._run(pixels))
+            key = caches.digest([self._weights_digest, str(self._size), pixels])
+            found[readable] = caches.cached_features(key, lambda: self._run(pixels))
         return found
 
     def _run(self, pixels: np.ndarray) -> np.ndarray:
@@ -143,3 +145,16 @@ class _Extractor:
 
 
 _apply = jax.jit(VGG16().apply)
+
+
+def centred_images(pair: GraphPair) -> list[Float[np.ndarray, "entities features"]]:
+    """Each graph's unit features less their mean, which is its style. Zero without a picture."""
+    tables = []
+    for side in pair.sides:
+        assert side.images is not None
+        features = unit_rows(side.images.content)
+        tables.append(np.zeros((len(side), features.shape[1]), np.float32))
+        tables[-1][side.images.entities] = unit_rows(
+            features - features.mean(0) * (len(features) > 2)
+        )
+    return tables

@@ -1,6 +1,5 @@
 """report.html: one run on one self-contained page."""
 
-import contextlib
 import importlib.resources
 import logging
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from kgjax.data.columns import COLUMNS
 from kgjax.inference import Aligner, Model
 from kgjax.reports import plots
 from kgjax.reports.tables import cell, metrics_table
+from kgjax.runtime.progress import silenced
 
 _POINTS, _EXAMPLES = 2000, 3
 _BREAKDOWNS = {
@@ -37,21 +37,11 @@ def render(model: Model | Aligner, results: dict[str, Any], lines: list[dict[str
     source = importlib.resources.files("kgjax.reports").joinpath("page.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"cell": cell, "address": plots.as_address}
-    with _quietly():
+    # The notices of the examples' queries are on the page, and not for the terminal.
+    with silenced(logging.getLogger("kgjax.inference.model")):
         sections = [*_measurements(model, results, lines), *_map(model), *_examples(model)]
     data = model.pair if isinstance(model, Aligner) else model.graph
     return environment.from_string(source).render(config=model.config, data=data, sections=sections)
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The notices of the examples' queries are on the page, and not for the terminal."""
-    logger = logging.getLogger("kgjax.inference.model")
-    logger.disabled = True
-    try:
-        yield
-    finally:
-        logger.disabled = False
 
 
 def _measurements(
@@ -132,15 +122,13 @@ def _examples(model: Model | Aligner) -> Iterator[Section]:
     if isinstance(model, Aligner):
         found = model.align().query("known not in ('train', 'valid')")
         for row in found.iloc[rng.permutation(len(found))[:1]].itertuples():
-            title, note = (
-                f"Example: {row.left} = {row.right}",
-                f"Probability {row.probability:.3f}.",
-            )
+            title = f"Example: {row.left} = {row.right}"
+            note = f"Probability {row.probability:.3f}."
             yield Section(title, note, table=model.explain(row.left, row.right))
         return
     graph = model.graph
     facts = next(own for own in (graph.test, graph.valid, graph.train) if len(own))
-    # Each of a path model's explanations is compiled anew.
+    # A path model's explanation costs as much as a training step.
     count = 1 if model.reads_paths else min(_EXAMPLES, len(facts))
     for triple in facts[rng.choice(len(facts), count, replace=False)]:
         labels = [graph.vocabulary(slot).labels[triple[slot]] for slot in Slot]

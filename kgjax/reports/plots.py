@@ -80,10 +80,8 @@ def embedding_map(
     points = randomized_svd(units - units.mean(0), 2, random_state=0)[0]
     points = np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
     figure = Figure((8, 4.8), layout="constrained")
-    axes, (names, places, counts) = (
-        figure.subplots(),
-        np.unique(groups, return_inverse=True, return_counts=True),
-    )
+    axes = figure.subplots()
+    names, places, counts = np.unique(groups, return_inverse=True, return_counts=True)
     common = np.argsort(-counts, kind="stable")[:8]
     (x, y), is_rare = points.T, ~np.isin(places, common)
     axes.scatter(x[is_rare], y[is_rare], s=6, color="#cccccc", rasterized=True)

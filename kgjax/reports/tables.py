@@ -18,9 +18,9 @@ _BREAKS = r"[\t\r\n]"
 def metrics_table(results: dict[str, Any], breakdown: str | None = None) -> pd.DataFrame:
     """A row for each protocol in `results`, or for each side, relation type or relation."""
     if breakdown:
-        if not any(breakdown in value for key, value in results.items() if "_breakdown" in key):
+        found: dict = next((results[key] for key in results if key.endswith("_breakdown")), {})
+        if (groups := found.get(breakdown)) is None:
             raise KgjaxError(f"This model's data has no breakdown by {breakdown}.")
-        (groups,) = (value[breakdown] for key, value in results.items() if "_breakdown" in key)
         rows = {name: {k: v for k, v in row.items() if k != "raw"} for name, row in groups.items()}
     else:
         rows = {name: row for name, row in results.items() if "mrr" in row}

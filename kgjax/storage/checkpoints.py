@@ -1,17 +1,26 @@
 """Orbax checkpoints: a tree of arrays, with a JSON note of the run's progress."""
 
+import contextlib
+import os
+import re
 import shutil
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from absl import logging
 from jaxtyping import PyTree
 
 from kgjax.errors import KgjaxError
-from kgjax.ops import devices, hosts
+from kgjax.runtime import devices, hosts
+from kgjax.runtime.progress import silenced
 from kgjax.storage.rows import StoredRows, write_rows
 from kgjax.storage.workdir import Workdir
+
+_ORBAX_LOGGER = logging.get_absl_logger()
 
 
 class Checkpoints:
@@ -72,7 +81,8 @@ class Checkpoints:
             parts = ocp.args.Composite(
                 arrays=ocp.args.StandardSave(whole), progress=ocp.args.JsonSave(progress)
             )
-            self._manager.save(step, args=parts, force=True)
+            with _as_os_error(self._folder):
+                self._manager.save(step, args=parts, force=True)
         self._steps = [*self._steps[-1:], step]
         self._prune_rows()
 
@@ -117,12 +127,25 @@ class Checkpoints:
     def _restore(self, **parts: Any) -> Any:
         assert self._manager
         try:
-            return self._manager.restore(self.latest_step, args=ocp.args.Composite(**parts))
+            with silenced(_ORBAX_LOGGER):
+                return self._manager.restore(self.latest_step, args=ocp.args.Composite(**parts))
         except Exception as error:  # Orbax raises a bare Exception for a damaged array.
             raise KgjaxError(
                 f"The checkpoint {self._workdir}/checkpoints/{self.latest_step} cannot be read. "
                 "Move it away to resume from the one before."
             ) from error
+
+
+@contextlib.contextmanager
+def _as_os_error(folder: Path) -> Iterator[None]:
+    """Orbax reports a full disk as a ValueError, and logs it from each of its threads."""
+    try:
+        with silenced(_ORBAX_LOGGER):
+            yield
+    except ValueError as error:
+        if not (code := re.search(r"os_error_code='(\d+)'", str(error))):
+            raise
+        raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
 
 
 def _is_table(like: jax.ShapeDtypeStruct) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kgjax.errors import KgjaxError
-from kgjax.remote import local
+from kgjax.runtime.remote import local
 
 # The version of config.json, the checkpoints beside it, and the model folder.
 FORMAT_VERSION = 1

@@ -21,7 +21,7 @@ from kgjax.data.images import Images
 from kgjax.data.pairs import SIDES, GraphPair, Side
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import KgjaxError
-from kgjax.remote import Mirror, is_remote
+from kgjax.runtime.remote import Mirror, is_remote
 from kgjax.storage.files import FORMAT_VERSION, local_path, read_versioned_json, write_json
 from kgjax.storage.rows import StoredRows, write_rows
 
@@ -43,6 +43,9 @@ class SavedModel:
 def write_model(folder: Path, model: SavedModel) -> None:
     """Replaces the folder only once its successor is whole. `write_tables` must follow."""
     partial, previous = (folder.with_name(f".{folder.name}.{tag}") for tag in ("partial", "old"))
+    if previous.exists() and not folder.exists():
+        # A run was killed between the two renames below.
+        previous.rename(folder)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     fitted = {"thresholds": model.thresholds, "calibration": model.calibration}
@@ -113,7 +116,7 @@ def read_model(path: str | os.PathLike) -> SavedModel:
         graph = read(folder, config["data"]["name"])
     except (KeyError, OSError, SafetensorError, pa.ArrowException) as error:
         raise KgjaxError(f"The model in {folder} is incomplete or damaged: {error}") from None
-    for name in manifest.get("sharded", ()):
+    for name in manifest["sharded"]:
         weights[name] = StoredRows(folder / _ROWS / name, graph.num_entities)  # type: ignore[union-attr]
     weights = unflatten_dict(weights, sep="/")
     return SavedModel(config, weights, graph, fitted.get("thresholds"), fitted.get("calibration"))
@@ -183,8 +186,12 @@ def _read_graph(folder: Path, name: str) -> KnowledgeGraph:
 
 
 def _write_labels(path: Path, vocabulary: Vocabulary, types: tuple | None) -> None:
-    columns = {"label": vocabulary.labels, "name": vocabulary.names, "types": types}
-    columns["description"] = vocabulary.descriptions
+    columns = {
+        "label": vocabulary.labels,
+        "name": vocabulary.names,
+        "types": types,
+        "description": vocabulary.descriptions,
+    }
     pq.write_table(
         pa.table({k: column for k, column in columns.items() if column is not None}), path
     )

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from kgjax.errors import KgjaxError
-from kgjax.ops import devices
+from kgjax.runtime import devices
 
 
 def write_rows(folder: Path, table: jax.Array, count: int) -> None:

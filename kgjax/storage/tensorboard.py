@@ -1,10 +1,13 @@
 """TensorBoard's logs, written when the `tensorboard` extra is installed."""
 
 import importlib.util
+import sys
+import time
+from types import ModuleType
 
 from flax.traverse_util import flatten_dict
 
-from kgjax.ops import hosts
+from kgjax.runtime import hosts
 from kgjax.storage.workdir import Workdir
 
 
@@ -12,22 +15,37 @@ class TensorBoardLog:
     """It repeats metrics.jsonl, so after a resume it starts again from that file's lines."""
 
     def __init__(self, workdir: Workdir):
-        self._writer, folder = None, workdir.path / "tensorboard"
+        self._records, folder = None, workdir.path / "tensorboard"
         if hosts.is_lead() and importlib.util.find_spec("tensorboardX"):
-            from tensorboardX import SummaryWriter
-
+            self._library = _import_without_torch()
+            folder.mkdir(exist_ok=True)
             for events in folder.glob("events.out.tfevents.*.kgjax"):
                 events.unlink()
-            self._writer = SummaryWriter(str(folder), filename_suffix=".kgjax")
+            # SummaryWriter writes on a thread, and hangs once a full disk has ended that.
+            path = folder / f"events.out.tfevents.{time.time():.0f}.kgjax"
+            self._records = self._library.RecordWriter(str(path))
             for line in workdir.logged_lines():
                 self.write(line)
 
     def write(self, line: dict) -> None:
-        if self._writer:
+        if self._records:
+            event = self._library.proto.event_pb2.Event(wall_time=time.time(), step=line["step"])
             for name, value in flatten_dict(line, sep="/").items():
                 if name != "step":
-                    self._writer.add_scalar(name.replace("@", "_at_"), value, line["step"])
+                    event.summary.value.add(tag=name.replace("@", "_at_"), simple_value=value)
+            self._records.write(event.SerializeToString())
+            self._records.flush()
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        if self._records:
+            self._records.close()
+
+
+def _import_without_torch() -> ModuleType:
+    """tensorboardX imports PyTorch for one annotation, which takes longer than a small run does."""
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("tensorboardX")
+    finally:
+        if sys.modules["torch"] is None:
+            del sys.modules["torch"]

@@ -13,8 +13,8 @@ import filelock
 from flax.traverse_util import flatten_dict
 
 from kgjax.errors import KgjaxError
-from kgjax.ops import hosts
-from kgjax.remote import Mirror, is_remote
+from kgjax.runtime import hosts
+from kgjax.runtime.remote import Mirror, is_remote
 from kgjax.storage.files import (
     FORMAT_VERSION,
     PATH_KEYS,
@@ -68,16 +68,8 @@ class Workdir:
         self.model = self.path / "model"
 
     @contextlib.contextmanager
-    def claim(self, config: dict[str, Any], fingerprint: str) -> Iterator[None]:
-        """Holds the folder for one run, once sure that the run would overwrite nobody's work."""
-        record = {
-            "kgjax_format": FORMAT_VERSION,
-            "config": config,
-            "data_fingerprint": fingerprint,
-            "versions": {name: importlib.metadata.version(name) for name in _LIBRARIES},
-        }
-        if self._mirror:
-            self._mirror.pull()
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The lock ends with its process, however that ends."""
         with contextlib.ExitStack() as held:
             is_taken = False
             if hosts.is_lead():
@@ -88,6 +80,20 @@ class Workdir:
                     is_taken = True
             if hosts.from_every_host(is_taken).any():
                 raise KgjaxError(f"Another run is training in {self}.")
+            yield
+
+    @contextlib.contextmanager
+    def claim(self, config: dict[str, Any], fingerprint: str) -> Iterator[None]:
+        """Holds the folder for one run, once sure that the run would overwrite nobody's work."""
+        record = {
+            "kgjax_format": FORMAT_VERSION,
+            "config": config,
+            "data_fingerprint": fingerprint,
+            "versions": {name: importlib.metadata.version(name) for name in _LIBRARIES},
+        }
+        if self._mirror:
+            self._mirror.pull()
+        with self.locked():
             is_new = not self._holds_same_run(record)
             self.share()
             if is_new and hosts.is_lead():
@@ -119,7 +125,7 @@ class Workdir:
         old, new = (flatten_dict(run["config"], sep=".") for run in (earlier, record))
         differences = [
             f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
-            for key in sorted(old | new)
+            for key in (sorted(old | new) if old["method"] == new["method"] else ["method"])
             if json.dumps(old.get(key)) != json.dumps(new.get(key)) and key not in ignored
         ]
         if earlier["data_fingerprint"] != record["data_fingerprint"]:
@@ -148,5 +154,7 @@ class Workdir:
         """Drops the lines written since a checkpoint, which the run is about to write again."""
         if not hosts.is_lead():
             return
-        with self.metrics.open("ab") as file:
-            file.truncate(min(size, file.tell()))
+        with self.metrics.open("a+b") as file:
+            file.seek(0)
+            # A crash of the machine can leave less than the checkpoint counted, and half a line.
+            file.truncate(file.read(size).rfind(b"\n") + 1)

@@ -30,10 +30,8 @@ class Epochs:
     """
 
     def __init__(self, num_examples: int, batch_size: int, most_steps: int, most_examples: int = 0):
-        self._pool, self.num_examples = (
-            num_examples,
-            min(num_examples, most_examples or num_examples),
-        )
+        self._pool = num_examples
+        self.num_examples = min(num_examples, most_examples or num_examples)
         self.batch_size = min(batch_size, self.num_examples)
         self.steps_per_epoch = math.ceil(self.num_examples / self.batch_size)
         draws = math.ceil(self.steps_per_epoch / max(1, most_steps))

@@ -24,6 +24,9 @@ def device_bytes() -> int:
     limits = [psutil.virtual_memory().total]
     if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
         limits.append(int(text))
+    if hasattr(psutil, "RLIMIT_AS"):
+        caps = (psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA))
+        limits += [cap for cap in caps if cap != psutil.RLIM_INFINITY]
     return min(limits) // jax.local_device_count()
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from jaxtyping import PyTree
 
 from kgjax.errors import KgjaxError
-from kgjax.ops import devices, hosts
-from kgjax.progress import progress_bar
+from kgjax.runtime import devices, hosts
+from kgjax.runtime.progress import progress_bar
 from kgjax.storage.checkpoints import Checkpoints
 from kgjax.storage.tensorboard import TensorBoardLog
 from kgjax.storage.workdir import Workdir

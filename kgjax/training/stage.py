@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
-from kgjax.ops import devices
+from kgjax.runtime import devices
 
 # The sum over its examples of each step's `loss`, and of whatever else is to be logged.
 Totals = Mapping[str, Float[Array, " steps"]]

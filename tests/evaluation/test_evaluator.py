@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from kgjax.data import Slot
-from kgjax.evaluation import Evaluator, Popularity
+from kgjax.evaluation import Evaluator, Popularity, rank_answers
+from kgjax.ops.answers import AnswerIndex
 
 
 class PrefersLowIds:
@@ -88,3 +89,27 @@ def test_a_cap_on_queries_is_reported(random_graph):
     assert results["test"]["queries"] == 10
     assert results["protocol"]["test"]["ranked_triples"] == 5
     assert results["protocol"]["test"]["triples"] == 20
+
+
+@pytest.mark.parametrize("slot", [Slot.HEAD, Slot.TAIL])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_baselines_shortcut_gives_the_ranks_of_its_scores(random_graph, slot, seed):
+    graph = random_graph(num_triples=[40, 300, 1500][seed], seed=seed)
+    popularity = Popularity(graph)
+    for facts in (graph.known, graph.train, graph.train[:0]):
+        known = AnswerIndex(facts, slot)
+        plain = rank_answers(popularity.complete, graph.test, known, graph.num_entities)
+        np.testing.assert_array_equal(popularity.rank(graph.test, known), plain)
+
+
+def test_max_queries_also_caps_the_triples_that_are_classified(random_graph):
+    graph, scored = random_graph(num_triples=1000), []
+
+    class Counting(Popularity):
+        def score(self, triples, slot=Slot.TAIL):
+            scored.append(len(triples))
+            return super().score(triples, slot)
+
+    evaluator, scorer = Evaluator(graph, max_queries=10), Counting(graph)
+    evaluator.report(scorer, "test", evaluator.fit_thresholds(scorer))
+    assert scored == [10, 10]

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from kgjax import KgjaxError, models
 from kgjax.data import Slot
 from kgjax.evaluation import rank_answers, ranking
-from kgjax.methods.embedding import EmbeddingScorer
+from kgjax.methods.embedding.scorer import EmbeddingScorer
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile
 

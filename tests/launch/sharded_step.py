@@ -11,8 +11,9 @@ import numpy as np
 import kgjax
 from kgjax.data import KnowledgeGraph, Slot, Vocabulary
 from kgjax.evaluation import Evaluator, ranking
-from kgjax.methods import embedding, embedding_scorer
-from kgjax.ops import devices
+from kgjax.methods import embedding
+from kgjax.methods.embedding import scorer as embedding_scorer
+from kgjax.runtime import devices
 
 ENTITIES = 10_000_001
 

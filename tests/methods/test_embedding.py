@@ -9,7 +9,7 @@ import pytest
 import kgjax
 from kgjax.data import Slot
 from kgjax.evaluation import Evaluator
-from kgjax.methods.embedding import EmbeddingStage
+from kgjax.methods.embedding.stage import EmbeddingStage
 from kgjax.models import EMBEDDING_MODELS
 from kgjax.ops.rows import NO_ROW
 
@@ -131,7 +131,7 @@ def test_the_default_samples_negatives_only_on_a_large_graph(random_graph, size,
 
 
 def test_an_epoch_visits_each_triple_once_in_a_new_order(random_graph, monkeypatch):
-    monkeypatch.setattr("kgjax.methods.embedding._IDS_PER_BATCH", 200)
+    monkeypatch.setattr("kgjax.methods.embedding.stage._IDS_PER_BATCH", 200)
     graph = random_graph()
     stage, step, seen = build(graph, "transe:wn18", {"train.batch_size": 24}), 0, []
     while step < 2 * stage.steps_per_epoch:

@@ -5,7 +5,7 @@ import pytest
 import kgjax
 from kgjax import KgjaxError
 from kgjax.evaluation.alignment import PairEvaluator
-from kgjax.methods.ermf import ERMFStage
+from kgjax.methods.ermf.stage import ERMFStage
 from kgjax.ops.candidates import unit_rows
 from kgjax.ops.rows import NO_ROW
 

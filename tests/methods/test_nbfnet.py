@@ -10,8 +10,8 @@ from kgjax import KgjaxError
 from kgjax.data import Slot
 from kgjax.evaluation import Evaluator
 from kgjax.inference import other_data
-from kgjax.methods.nbfnet import NBFNetStage
-from kgjax.methods.nbfnet_scorer import NBFNetScorer
+from kgjax.methods.nbfnet.scorer import NBFNetScorer
+from kgjax.methods.nbfnet.stage import NBFNetStage
 from kgjax.training.epochs import Epochs
 
 SMALL = {"model.dim": 4, "model.num_layers": 2, "negatives.count": 3, "train.batch_size": 10}

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgjax.models import NBFNet
-from kgjax.ops.cones import ConeWalker, Queries
-from kgjax.ops.fact_graph import FactGraph
+from kgjax.ops.graphs.cones import ConeWalker, Queries
+from kgjax.ops.graphs.fact_graph import FactGraph
 
 NODES, RELATIONS, LAYERS = 24, 2, 3
 # One size for all plans keeps each form to one compilation.

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from kgjax.ops import candidates
-from kgjax.ops.shared_features import Mentions, schema_map, typed, untyped
-from kgjax.ops.sinkhorn import is_mutual_best, sinkhorn
+from kgjax.ops.pairs.shared_features import Mentions, schema_map, typed, untyped
+from kgjax.ops.pairs.sinkhorn import is_mutual_best, sinkhorn
 
 
 @pytest.mark.parametrize("seed", range(3))

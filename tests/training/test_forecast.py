@@ -6,7 +6,9 @@ import pytest
 import kgjax
 from kgjax.data import Slot
 from kgjax.evaluation import Evaluator
-from kgjax.methods import embedding_scorer, find_method, nbfnet_scorer
+from kgjax.methods import find_method
+from kgjax.methods.embedding import scorer as embedding_scorer
+from kgjax.methods.nbfnet import scorer as nbfnet_scorer
 from kgjax.training import forecast
 
 

@@ -33,10 +33,8 @@ def pick_slots(
     """Maps uniform numbers onto slots, by the chances of each example's relation."""
     for example, position in enumerate(positions):
         for term in range(out.shape[1]):
-            chances, uniform = (
-                cumulative_chances[term, relations[position]],
-                uniforms[example, term],
-            )
+            chances = cumulative_chances[term, relations[position]]
+            uniform = uniforms[example, term]
             out[example, term] = int(uniform >= chances[0]) + int(uniform >= chances[1])
 
 

@@ -1,0 +1,191 @@
+"""AKD-KGC's student at work on one graph."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, Int, PyTree
+from ml_collections import ConfigDict
+
+from kgjax.data import Slot, Triples
+from kgjax.data.graph import invert
+from kgjax.errors import KgjaxError
+from kgjax.methods.akd_kgc.readers import Reader, encode
+from kgjax.methods.nbfnet.propagation import Propagation, over_parts
+from kgjax.methods.nbfnet.scorer import NBFNetScorer
+from kgjax.models.akd import Encoded, Merger, PathFeatures, TextFeatures
+from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops.candidates import similarities
+from kgjax.ops.graphs.paths import Path
+from kgjax.ops.graphs.plans import Plan
+from kgjax.ops.vectors import unit
+from kgjax.runtime import devices
+
+Degrees = Float[Array, " nodes"]
+
+_ENTITIES_FOR_ONE_QUERY_AT_A_TIME = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class Student:
+    """The merger, with the ablations' choice of what it sees."""
+
+    merger: Merger
+    uses_text: bool
+    uses_paths: bool
+
+    @classmethod
+    def of(cls, settings: ConfigDict) -> "Student":
+        if not (settings.description or settings.path):
+            raise KgjaxError("The student needs student.description or student.path.")
+        merger = Merger(settings.hidden, settings.shortcuts, settings.cosine_weight)
+        return cls(merger, settings.description, settings.path)
+
+    def init(self, key: jax.Array, width: int, dim: int) -> PyTree:
+        text = TextFeatures(jnp.zeros(width), jnp.zeros((1, width)), jnp.zeros(1))
+        paths = PathFeatures(jnp.zeros(dim), jnp.zeros((1, dim)), jnp.zeros(1))
+        return self.merger.init(key, *self._seen(text, paths), jnp.zeros(()), jnp.zeros(1))[
+            "params"
+        ]
+
+    def logits(
+        self,
+        weights: PyTree,
+        reading: Reading,
+        queries: Encoded,
+        candidates: Encoded,
+        head_degrees: Degrees,
+        degrees: Degrees,
+    ) -> Logits:
+        """Every query against the same candidates."""
+        cosines = unit(queries) @ unit(candidates).T
+
+        def one(own: tuple[Array, ...]) -> Array:
+            query, cosines, relation, rows, logits, degree = own
+            text = TextFeatures(query, candidates, cosines)
+            paths = PathFeatures(relation, reading.states[rows], logits)
+            return self.merger.apply({"params": weights}, *self._seen(text, paths), degree, degrees)  # type: ignore
+
+        each = queries, cosines, reading.queries, reading.rows, reading.logits, head_degrees
+        is_large = len(candidates) >= _ENTITIES_FOR_ONE_QUERY_AT_A_TIME
+        return jax.lax.map(one, each) if is_large else jax.vmap(one)(each)
+
+    def first_logit(self, weights: PyTree, features: tuple, reading: Reading) -> Array:
+        return self.logits(weights, reading, *features)[0, 0]
+
+    def _seen(self, text: TextFeatures, paths: PathFeatures) -> tuple:
+        return text if self.uses_text else None, paths if self.uses_paths else None
+
+
+class TextScorer:
+    """Ranks by the cosine of the two encoders' vectors alone."""
+
+    def __init__(self, reader: Reader, weights: PyTree):
+        self._reader, self._weights = reader, weights
+        self._entities = unit(devices.put(reader.entity_vectors(weights)))
+
+    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
+        return np.asarray((self._queries(triples, slot) * self._entities[triples[:, slot]]).sum(1))
+
+    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
+        return similarities(self._queries(triples, slot), self._entities)
+
+    def _queries(self, triples: Triples, slot: Slot) -> Encoded:
+        reader = self._reader
+        asked = invert(triples, reader.graph.num_relations) if slot == Slot.HEAD else triples
+        return unit(encode(reader.module, "queries", self._weights, reader.queries(asked)))
+
+
+class AKDScorer(NBFNetScorer):
+    """One pass of the teacher gives its own logits and the student's path features."""
+
+    def __init__(self, propagation: Propagation, student: Student, reader: Reader, weights: PyTree):
+        super().__init__(propagation, weights["teacher"])
+        self._student, self._reader, self._own = student, reader, weights
+        self.reads_paths = student.uses_paths
+        self._degrees = devices.put(node_degrees(propagation.facts.whole))
+
+    def complete_with_teacher(self, triples: Triples, slot: Slot) -> list[Array]:
+        both = self._both(self._orient(triples, slot), "ranking")
+        return [jnp.asarray(both[:, 0]), jnp.asarray(both[:, 1])]
+
+    def vectors(self) -> dict[str, Array]:
+        return super().vectors() | ({"entities": self._entities} if self._student.uses_text else {})
+
+    def paths(self, triple: Triples, top: int) -> list[Path]:
+        """The paths whose edges' weights move the student's score most."""
+        texts = self._queries(triple), self._entities[triple[:, 2]]
+        degrees = self._degrees[triple[:, 0]], self._degrees[triple[:, 2]]
+        score = Partial(self._student.first_logit, self._own["merger"], (*texts, *degrees))
+        return self._paths(triple, top, score)
+
+    @functools.cached_property
+    def _entities(self) -> Encoded:
+        if not self._student.uses_text:
+            return jnp.zeros((len(self._degrees), 1))
+        return devices.put(self._reader.entity_vectors(self._own["encoders"]))
+
+    def _queries(self, triples: Triples) -> Encoded:
+        if not self._student.uses_text:
+            return jnp.zeros((len(triples), 1))
+        reader = self._reader
+        return encode(reader.module, "queries", self._own["encoders"], reader.queries(triples))
+
+    def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
+        return self._both(triples, task)[:, 0] if len(triples) else np.empty((0, 1), np.float32)
+
+    def _both(self, triples: Triples, task: str) -> Float[np.ndarray, "triples 2 candidates"]:
+        weights = self._own["teacher"], self._own["merger"]
+
+        def run(plan: Plan, part: Triples) -> Array:
+            tails = None if task == "ranking" else part[:, 2]
+            texts = self._queries(part), self._entities
+            return _run(
+                self._model, self._student, *weights, plan, *texts, self._degrees, part[:, 0], tails
+            )
+
+        return self._propagation.answer(triples, task, run)
+
+
+def node_degrees(block: PyTree) -> Float[np.ndarray, " nodes"]:
+    return np.diff(block.nodes.spans)[:, 0].astype(np.float32)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _run(
+    model: NBFNet,
+    student: Student,
+    teacher: PyTree,
+    merger: PyTree,
+    plan: Plan,
+    queries: Encoded,
+    entities: Encoded,
+    degrees: Degrees,
+    heads: Int[Array, " queries"],
+    tails: Int[Array, " queries"] | None,
+) -> Float[Array, "queries 2 candidates"]:
+    def use(reading: Reading, whole: tuple, own: tuple) -> Array:
+        (merger, entities, degrees), (queries, heads, tails) = whole, own
+
+        def against_tail(row: Array) -> Array:
+            rows, tail = row[None], tails[row, None]
+            one = Reading(
+                reading.logits[rows], reading.queries[rows], reading.states, reading.rows[rows]
+            )
+            return student.logits(
+                merger, one, queries[rows], entities[tail], degrees[heads[rows]], degrees[tail]
+            )[0]
+
+        if tails is None:
+            logits = student.logits(merger, reading, queries, entities, degrees[heads], degrees)
+        else:
+            logits = jax.vmap(against_tail)(jnp.arange(len(heads)))
+        return jnp.stack([logits, reading.logits], axis=1)
+
+    with jax.default_matmul_precision("highest"):
+        return over_parts(
+            model, teacher, plan, use, (merger, entities, degrees), (queries, heads, tails)
+        )

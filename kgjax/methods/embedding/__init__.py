@@ -1,0 +1,34 @@
+"""The embedding methods: every model of `EMBEDDING_MODELS`."""
+
+from jaxtyping import PyTree
+from ml_collections import ConfigDict
+
+from kgjax.config import schedule_of
+from kgjax.data import KnowledgeGraph
+from kgjax.evaluation import Evaluator
+from kgjax.methods.embedding.scorer import EmbeddingScorer
+from kgjax.methods.embedding.stage import EmbeddingStage, build_model
+from kgjax.runtime import devices
+from kgjax.storage.rows import StoredRows
+from kgjax.training.stage import Schedule, Stage
+
+READS_TEXT = False
+
+
+def is_inductive(config: ConfigDict) -> bool:
+    return False
+
+
+def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> EmbeddingScorer:
+    table, is_sharded = weights["entities"], config.train.shard_tables
+    if isinstance(table, StoredRows):
+        table = table.on_devices()
+    placed = {
+        "entities": table if is_sharded else devices.put(table),
+        "relations": devices.put(weights["relations"]),
+    }
+    return EmbeddingScorer(build_model(config, graph), placed, is_sharded)
+
+
+def build_stages(config: ConfigDict, evaluator: Evaluator) -> list[tuple[Stage, Schedule]]:
+    return [(EmbeddingStage(config, evaluator), schedule_of(config))]

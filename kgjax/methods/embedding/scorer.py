@@ -1,0 +1,76 @@
+"""An embedding model at work, on one device or many."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from kgjax.data import Slot, Triples
+from kgjax.models import EmbeddingModel
+from kgjax.ops.rows import gather_rows, gather_shared_rows
+from kgjax.ops.tiles import next_power_of_two, tiles
+from kgjax.runtime import devices
+
+_TRIPLES_PER_TILE = 2048
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class EmbeddingScorer:
+    """The devices share the queries, or if they share the entities' rows, the candidates."""
+
+    model: EmbeddingModel
+    weights: PyTree
+    is_sharded: bool = False
+
+    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
+        scores = np.empty(len(triples), np.float32)
+        for span, tile in tiles(triples, min(_TRIPLES_PER_TILE, next_power_of_two(len(triples)))):
+            tile_scores = _score(self.model, self.is_sharded, slot, self.weights, tile)
+            scores[span] = devices.to_host(tile_scores)[: span.stop - span.start]
+        return scores
+
+    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
+        return _complete(self.model, self.is_sharded, slot, self.weights, triples)
+
+    def vectors(self) -> dict[str, Array]:
+        return self.weights
+
+
+def _rows(is_sharded: bool, weights: PyTree, triples: Array) -> tuple[Array, Array, Array]:
+    ends = (gather_shared_rows if is_sharded else gather_rows)(weights["entities"], triples[:, ::2])
+    return ends[:, 0], weights["relations"][triples[:, Slot.RELATION]], ends[:, 1]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _score(
+    model: EmbeddingModel, is_sharded: bool, slot: Slot, weights: PyTree, triples: Array
+) -> Array:
+    with jax.default_matmul_precision("highest"):
+        return model.score(*_rows(is_sharded, weights, model.orient(triples, slot)[0]))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _complete(
+    model: EmbeddingModel, is_sharded: bool, slot: Slot, weights: PyTree, triples: Array
+) -> Array:
+    triples, slot = model.orient(triples, slot)
+    rows, count = _rows(is_sharded, weights, triples), len(triples)
+
+    def against(rows: tuple[Array, Array, Array], candidates: Array) -> Array:
+        # Accelerators round the inputs of a matrix product by default, which would make false ties.
+        with jax.default_matmul_precision("highest"):
+            return model.score_candidates(*rows, slot, candidates)
+
+    if slot == Slot.RELATION:
+        return against(rows, weights["relations"][: model.num_relations])
+    if is_sharded:
+        scores = devices.map_shards(lambda *both: against(*both).T, rows, weights["entities"]).T
+        is_entity = jnp.arange(scores.shape[1]) < model.num_entities
+        return devices.split(jnp.where(is_entity, scores, jnp.finfo(scores.dtype).min), 1)
+    rows = jax.tree.map(lambda x: jnp.pad(x, [(0, devices.padded(count) - count), (0, 0)]), rows)
+    return devices.map_shards(lambda table, own: against(own, table), weights["entities"], rows)[
+        :count
+    ]

@@ -1,0 +1,91 @@
+"""NBFNet at work on one graph."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, PyTree
+
+from kgjax.data import Slot, Triples
+from kgjax.data.graph import invert
+from kgjax.methods.nbfnet.propagation import Propagation, as_queries, over_parts
+from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops.graphs.cones import Cones
+from kgjax.ops.graphs.paths import Path, best_paths
+from kgjax.ops.graphs.plans import Plan
+from kgjax.ops.tiles import next_power_of_two
+
+_LEAST_PADDED = 4096
+
+
+class NBFNetScorer:
+    """Messages run over the graph's training facts."""
+
+    reads_paths = True
+
+    def __init__(self, propagation: Propagation, weights: PyTree):
+        self._propagation, self._weights, self._model = propagation, weights, propagation.model
+
+    def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
+        return self._logits(self._orient(triples, slot), "scoring")[:, 0]
+
+    def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
+        if slot != Slot.RELATION:
+            return jnp.asarray(self._logits(self._orient(triples, slot), "ranking"))
+        # Each relation is a query of its own.
+        relations = np.arange(self._model.num_relations)
+        every = np.repeat(triples, len(relations), axis=0)
+        every[:, Slot.RELATION] = np.tile(relations, len(triples))
+        return jnp.asarray(self.score(every).reshape(len(triples), -1))
+
+    def vectors(self) -> dict[str, Array]:
+        return {"relations": self._weights["queries"]}
+
+    def paths(self, triple: Triples, top: int) -> list[Path]:
+        """The paths whose edges' weights move the score of one triple most."""
+        return self._paths(triple, top, Partial(_first_logit))
+
+    def _paths(self, triple: Triples, top: int, score: Partial) -> list[Path]:
+        propagation = self._propagation
+        walk = propagation.walker().walk(propagation.facts.whole, as_queries(triple, "scoring"))
+        # Round sizes let other triples use the same compiled program.
+        rows, edges = np.split(walk.sizes, [len(walk.rows)])
+        sizes = [
+            np.full_like(own, next_power_of_two(max(*own.tolist(), _LEAST_PADDED)))
+            for own in (rows, edges)
+        ]
+        cones = walk.padded(np.concatenate(sizes))
+        gradients = _edge_gradients(self._model, self._weights, cones, score)
+        return best_paths(walk, jax.device_get(gradients), top)
+
+    def _orient(self, triples: Triples, slot: Slot) -> Triples:
+        return invert(triples, self._model.num_relations) if slot == Slot.HEAD else triples
+
+    def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
+        if not len(triples):
+            return np.empty((0, 1), np.float32)
+        return self._propagation.answer(
+            triples, task, lambda plan, _: _run(self._model, self._weights, plan)
+        )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _run(model: NBFNet, weights: PyTree, plan: Plan) -> Logits:
+    with jax.default_matmul_precision("highest"):
+        return over_parts(model, weights, plan, lambda reading, *_: reading.logits)
+
+
+def _first_logit(reading: Reading) -> Array:
+    return reading.logits[0, 0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _edge_gradients(
+    model: NBFNet, weights: PyTree, cones: Cones, score: Partial
+) -> list[Float[Array, " edges"]]:
+    def weighted(edge_weights: list[Array]) -> Array:
+        return score(model.apply({"params": weights}, cones, edge_weights, method="read_cones"))
+
+    return jax.grad(weighted)([jnp.ones(len(block.senders)) for block in cones.blocks])

@@ -1,0 +1,1 @@
+"""Work along a graph's edges: aggregation, attention, cones and paths."""

@@ -1,0 +1,122 @@
+"""Chooses between cones and the dense form, and cuts batches into parts of a few fixed shapes."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+import jax
+import jraph
+import numpy as np
+
+from kgjax.ops.graphs.cones import Cones, ConeWalker, Queries, Sizes
+from kgjax.runtime import devices
+
+T = TypeVar("T")
+Request = tuple[jraph.GraphsTuple, Queries]
+
+_HEADROOM = 1.05
+_GROWTH = 1.25
+# What an edge costs, in rows. A cone's edges must also be planned and stored.
+_DENSE_EDGE, _CONE_EDGE = 0.03, 0.1
+_CONE_ROW = 1.2
+
+
+class Plan(NamedTuple):
+    """Some batches. The graph's arrays are [batches, ...], and the parts' [batches, parts, ...]."""
+
+    # The dense form's block. Cones bring their own.
+    graph: jraph.GraphsTuple | None
+    parts: Queries | Cones
+
+    def placed(self) -> "Plan":
+        """On the devices, which share the parts."""
+        return Plan(devices.put(self.graph), devices.put(self.parts, 1))
+
+
+class Planner:
+    """Plans batches of one shape, going by a few samples of them.
+
+    A plan's shapes depend only on the samples and on its own batches, so a resumed run rounds as an
+    unbroken one does. A plan that outgrows the samples is padded to the next of a few larger sizes.
+
+    Args:
+      samples: typical batches.
+      propagation: `cone`, `dense`, or `auto` for whichever the samples make cheaper.
+      most_rows: how many rows, over all layers, a part may have. A part has at least one query.
+      edge_rows: how many rows' worth of memory an edge takes.
+    """
+
+    def __init__(
+        self,
+        walker: ConeWalker,
+        samples: Sequence[Request],
+        propagation: str,
+        most_rows: int,
+        edge_rows: float = 0.0,
+    ):
+        self._walker = walker
+        graph, queries = samples[0]
+        layers, self._batch_size = walker.num_layers, len(queries.heads)
+        dense_rows, dense_edges = layers * len(graph.nodes.spans), layers * len(graph.senders)
+        dense_cost = dense_rows + _DENSE_EDGE * dense_edges
+        self._sizes: Sizes | None = None
+        self.part_size = self._even_part(most_rows / (dense_rows + edge_rows * dense_edges))
+        if propagation == "dense":
+            return
+
+        # Doubling the part, never halving it, keeps even this search within memory.
+        size, sizes = self.part_size, self._measure(samples, self.part_size)
+        while size < self._even_part(self._batch_size):
+            larger = self._even_part(2 * size + 1)
+            larger_sizes = self._measure(samples, larger)
+            if (
+                larger_sizes[: layers + 1].sum() + edge_rows * larger_sizes[-layers:].sum()
+                > most_rows
+            ):
+                break
+            size, sizes = larger, larger_sizes
+        cone_cost = _CONE_ROW * sizes[:layers].sum() + _CONE_EDGE * sizes[-layers:].sum()
+        if propagation == "cone" or cone_cost < size * dense_cost:
+            self.part_size, self._sizes = size, sizes
+
+    @property
+    def uses_cones(self) -> bool:
+        return self._sizes is not None
+
+    def plan(self, requests: Sequence[Request]) -> Plan:
+        parts = [self._split(queries, self.part_size) for _, queries in requests]
+        if self._sizes is None:
+            return Plan(_stack([graph for graph, _ in requests]), _stack(list(map(_stack, parts))))
+        walks = [
+            [self._walker.walk(graph, part) for part in own]
+            for (graph, _), own in zip(requests, parts, strict=True)
+        ]
+        excess = max((walk.sizes / self._sizes).max() for own in walks for walk in own)
+        growth = _GROWTH ** math.ceil(math.log(max(excess, 1), _GROWTH) + 1e-9 * (excess > 1))
+        sizes = np.ceil(self._sizes * growth).astype(int)
+        flat = _stack([walk.padded(sizes) for own in walks for walk in own])
+        return Plan(None, jax.tree.map(lambda x: x.reshape(len(walks), -1, *x.shape[1:]), flat))
+
+    def _measure(self, samples: Sequence[Request], size: int) -> Sizes:
+        walks = (self._walker.walk(graph, self._split(batch, size)[0]) for graph, batch in samples)
+        return (np.max([walk.sizes for walk in walks], axis=0) * _HEADROOM).astype(int) + 16
+
+    def _even_part(self, most: float) -> int:
+        """The size of the fewest equal parts, as many for each device, of no more queries."""
+        parts = devices.padded(math.ceil(self._batch_size / max(1, int(most))))
+        return math.ceil(self._batch_size / parts)
+
+    @staticmethod
+    def _split(queries: Queries, size: int) -> list[Queries]:
+        count = len(queries.heads)
+        places = np.arange(devices.padded(math.ceil(count / size)) * size)
+        padded = jax.tree.map(lambda ids: ids.take(places, axis=0, mode="clip"), queries)
+        padded.heads[count:] = -1
+        return [
+            jax.tree.map(operator.itemgetter(part), padded) for part in places.reshape(-1, size)
+        ]
+
+
+def _stack(trees: Sequence[T]) -> T:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

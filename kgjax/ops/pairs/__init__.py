@@ -1,0 +1,1 @@
+"""Work between two graphs: shared features, names and Sinkhorn scaling."""

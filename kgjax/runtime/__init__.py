@@ -1,0 +1,1 @@
+"""Where kgjax runs: devices, hosts, buckets, caches and the terminal."""
