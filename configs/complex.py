@@ -27,14 +27,20 @@ def _preset(data: str, dim: int, penalty: float, relation_weight: float, epochs:
     }
 
 
-# On a large graph, sampled negatives learn more in a CPU minute than 1-vs-all does.
-_SAMPLED: Settings = {"negatives.kind": "shared", "train.patience": 3}
+# On a large graph, sampled candidates learn more in a CPU minute than 1-vs-all does.
+_SAMPLED: Settings = {
+    "negatives.kind": "sampled",
+    "negatives.count": 512,
+    "train.batch_size": 512,
+    "train.patience": 3,
+}
 
 PRESETS = {
     "umls": _preset("umls", 128, 0.01, 0.25, 200) | {"train.batch_size": 512, "eval.every": 10},
     "codex-s": _preset("codex-s", 256, 0.025, 0.125, 80),
-    "codex-m": _preset("codex-m", 256, 0.01, 0.125, 24) | _SAMPLED,
-    "wn18rr": _preset("wn18rr", 256, 0.1, 0.05, 40) | _SAMPLED,
+    "codex-m": _preset("codex-m", 256, 0.03, 0.125, 24) | _SAMPLED,
+    "wn18rr": _preset("wn18rr", 256, 0.1, 0.05, 40)
+    | {"negatives.kind": "shared", "train.patience": 3},
     "fb15k237": _preset("fb15k237", 256, 0.05, 4.0, 24) | _SAMPLED,
 }
 

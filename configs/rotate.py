@@ -22,12 +22,15 @@ def _preset(data: str, dim: int, margin: float, epochs: int) -> Settings:
     }
 
 
+# On a dense graph this learns in far fewer epochs.
+_SOFTMAX: Settings = {"loss.kind": "softmax", "negatives.count": 256}
+
 PRESETS = {
     "umls": _preset("umls", 128, 6.0, 200) | {"train.batch_size": 512},
     "codex-s": _preset("codex-s", 128, 6.0, 100),
-    "codex-m": _preset("codex-m", 256, 6.0, 100),
+    "codex-m": _preset("codex-m", 128, 6.0, 25) | _SOFTMAX,
     "wn18rr": _preset("wn18rr", 256, 6.0, 70) | {"train.learning_rate": 0.07},
-    "fb15k237": _preset("fb15k237", 256, 9.0, 100),
+    "fb15k237": _preset("fb15k237", 128, 9.0, 25) | _SOFTMAX,
 }
 
 

@@ -22,6 +22,8 @@ _PULL = 0.2
 # The weights are fitted as if half the entities had no partner. Sinkhorn then charges that choice
 # on both sides, which without this would leave too many pairs apart.
 _EAGERNESS = 4.0
+# Both graphs' log odds of having a partner, added up, to which that is suited.
+_USUAL_LOG_ODDS = 1.5
 
 
 class Matching(NamedTuple):
@@ -76,6 +78,18 @@ def logits_of(evidence: Evidence, weights: Weights) -> PerPair:
 
 def shares_of(pairs: Links, logits: PerPair) -> PerPair:
     return sinkhorn(pairs, logits + _EAGERNESS)
+
+
+def shares_by_overlap(pairs: Links, logits: PerPair, sizes: tuple[int, int]) -> PerPair:
+    """`shares_of`, but slower to leave an entity alone where nearly all `sizes` find a partner."""
+    shares = shares_of(pairs, logits)
+    for _ in range(2):
+        matched = shares.sum() + 0.5
+        log_odds = np.log(matched / np.maximum(np.add(sizes, 1) - matched, 0.5)).sum()
+        if log_odds <= _USUAL_LOG_ODDS:
+            break
+        shares = shares_of(pairs, logits + min(log_odds - _USUAL_LOG_ODDS, _EAGERNESS))
+    return shares
 
 
 def calibrated_matching(pair: GraphPair, pairs: Links, logits: PerPair) -> Matching:

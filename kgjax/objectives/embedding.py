@@ -5,16 +5,18 @@ those rows. It never sees a table, so a step's gradient is as small as its batch
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from kgjax.data.graph import Slot
+from kgjax.data.graph import Slot, Triples
 from kgjax.models.embedding import EmbeddingModel, Rows
+from kgjax.objectives.losses import softmax_loss
 from kgjax.objectives.negatives import (
     Corruptions,
     NegativeSampler,
@@ -148,3 +150,55 @@ class OneVersusAll(_CandidateObjective):
 
     def term(self, positive: Losses, scores: Array, negatives: None, slot: Slot) -> Losses:
         return jax.nn.logsumexp(scores / self.temperature, axis=-1) - positive / self.temperature
+
+
+class WeightedCandidates(NamedTuple):
+    ids: Int[np.ndarray, "steps count"]
+    # The logarithm of how many ids each stands for.
+    log_weights: Float[np.ndarray, "steps count"]
+    # One id for each example, as a column.
+    answers: Int[np.ndarray, "steps batch 1"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SampledSoftmax(_CandidateObjective):
+    """Estimates `OneVersusAll` from `count` candidates a step, by importance sampling.
+
+    Half are drawn evenly, and half from the slot's ids in `triples`, since frequent ids score high.
+    """
+
+    temperature: float
+    triples: Triples
+    count: int
+    ids_per_example = 4
+
+    @functools.cached_property
+    def _log_weights(self) -> dict[Slot, Float[np.ndarray, " ids"]]:
+        sizes = self.model.num_entities, self.model.relation_rows, self.model.num_entities
+        found = {}
+        for slot in self.slots:
+            shares = np.bincount(self.triples[:, slot], minlength=sizes[slot]) / len(self.triples)
+            found[slot] = -np.log(self.count * (shares + 1 / sizes[slot]) / 2, dtype=np.float32)
+        return found
+
+    def draw(self, rng: np.random.Generator, positions: Positions) -> BySlot:
+        drawn, shape = {}, (len(positions), self.count)
+        for slot, log_weights in self._log_weights.items():
+            if len(log_weights) <= self.count:
+                ids = np.tile(np.arange(len(log_weights), dtype=np.int32), (len(positions), 1))
+                log_weights = np.zeros_like(log_weights)
+            else:
+                even = rng.integers(len(log_weights), size=shape, dtype=np.int32)
+                frequent = self.triples[rng.integers(len(self.triples), size=shape), slot]
+                ids = np.where(rng.random(shape) < 0.5, even, frequent)
+            answers = self.triples[positions, slot][..., None]
+            drawn[slot] = WeightedCandidates(ids, log_weights[ids], answers)
+        return drawn
+
+    def negative_ids(self, negatives: dict[Slot, WeightedCandidates]) -> BySlot:
+        return {slot: own.ids for slot, own in negatives.items()}
+
+    def term(self, positive: Losses, scores: Array, negatives: Any, slot: Slot) -> Losses:
+        ids, log_weights, answers = negatives[slot]
+        rivals = scores / self.temperature + log_weights
+        return softmax_loss(positive / self.temperature, rivals, where=ids != answers)

@@ -18,7 +18,13 @@ from kgjax.evaluation import Evaluator
 from kgjax.methods.embedding.scorer import EmbeddingScorer
 from kgjax.methods.embedding.steps import OPTIMIZERS, Inputs, State, Stepper
 from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
-from kgjax.objectives.embedding import Objective, OneVersusAll, OwnNegatives, SharedNegatives
+from kgjax.objectives.embedding import (
+    Objective,
+    OneVersusAll,
+    OwnNegatives,
+    SampledSoftmax,
+    SharedNegatives,
+)
 from kgjax.ops.rows import NO_ROW
 from kgjax.runtime import devices
 from kgjax.training.epochs import Epochs
@@ -112,10 +118,12 @@ class EmbeddingStage(Stage):
 
 def _build_objective(config: ConfigDict, model: EmbeddingModel, triples: Triples) -> Objective:
     kind, count = config.negatives.kind, config.negatives.count
-    choose("negatives.kind", kind, dict.fromkeys([*_SLOT_CHANCES, "shared", "all", "auto"]))
+    choose(
+        "negatives.kind", kind, dict.fromkeys([*_SLOT_CHANCES, "shared", "sampled", "all", "auto"])
+    )
     if kind == "auto":
         affordable = model.num_entities <= _MOST_ENTITIES_FOR_ONE_VERSUS_ALL
-        kind = "all" if affordable and config.loss.kind == "softmax" else "shared"
+        kind = "shared" if config.loss.kind != "softmax" else "all" if affordable else "sampled"
     loss, relations = _build_loss(config.loss), model.relation_rows
     principle_weight = config.loss.get("principle_weight", 0.0)
     principles = objectives.principle_slots(triples, relations)
@@ -126,7 +134,7 @@ def _build_objective(config: ConfigDict, model: EmbeddingModel, triples: Triples
     if kind in _SLOT_CHANCES:
         if config.loss.relation_weight:
             raise KgjaxError(
-                "loss.relation_weight needs negatives.kind shared or all. Set it to 0."
+                "loss.relation_weight needs negatives.kind shared, sampled or all. Set it to 0."
             )
         terms, weights = [_SLOT_CHANCES[kind](triples, relations)], [1.0]
         if principle_weight:
@@ -139,7 +147,9 @@ def _build_objective(config: ConfigDict, model: EmbeddingModel, triples: Triples
     if kind == "shared":
         return SharedNegatives(model, slot_weights, loss, sampler(), count)
     if config.loss.kind != "softmax":
-        raise KgjaxError("negatives.kind=all needs loss.kind=softmax.")
+        raise KgjaxError(f"negatives.kind={kind} needs loss.kind=softmax.")
+    if kind == "sampled":
+        return SampledSoftmax(model, slot_weights, config.loss.temperature, triples, count)
     return OneVersusAll(model, slot_weights, config.loss.temperature)
 
 

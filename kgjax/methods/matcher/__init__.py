@@ -1,5 +1,6 @@
 """The matcher: entities are the same when their matched neighbours and their values are."""
 
+import numpy as np
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
@@ -28,7 +29,12 @@ def modality_weights(
     config: ConfigDict, pair: GraphPair, weights: PyTree, link: Links
 ) -> dict[str, float]:
     """What each channel adds to the pair's logit."""
+    found = np.flatnonzero((weights["matching"]["pairs"] == link).all(axis=1))
+    if len(found):
+        return {name: float(own[found[0]]) for name, own in weights["contributions"].items()}
+    # Only the pairs that were matched have theirs saved.
     views = build_channels(config, pair, weights.get("vectors", {})).views(
         anchors_of(weights["partners"])
     )
-    return channels.contributions(views, link, weights["channel_weights"])
+    terms = channels.contributions(views, link, weights["channel_weights"])
+    return {name: own.item() for name, own in terms.items()}

@@ -1,5 +1,6 @@
 """The matcher's channels: each proposes candidate pairs, and says how alike a pair is."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from kgjax.ops.pairs import shared_features as shared
 # Dense vectors are compared pair by pair, so beyond this they only judge others' candidates.
 MOST_DENSE_PAIRS = 2**32
 _PROFILE_WIDTH = 64
+_LEAST_TRUST = 0.1
 
 
 class View(NamedTuple):
@@ -36,7 +38,10 @@ class View(NamedTuple):
 
 
 class Channels:
-    """`vectors` holds unit rows of both graphs for each channel that no match changes."""
+    """`vectors` holds unit rows of both graphs for each channel that no match changes.
+
+    `top` is how many candidates a channel puts forward for each entity.
+    """
 
     def __init__(
         self,
@@ -46,8 +51,9 @@ class Channels:
         neighbours: bool,
         values: bool,
         profiles: bool,
+        top: int,
     ):
-        self.pair, self._has_neighbours = pair, neighbours
+        self.pair, self._has_neighbours, self._top = pair, neighbours, top
         self._values = shared.value_mentions(pair) if values else None
         self._profiles = [_main_directions(shared.profile(s)) for s in pair.sides if profiles]
         self._fixed = [
@@ -86,34 +92,36 @@ class Channels:
             )
         return views
 
-    def candidates(self, views: list[View], top: int) -> Links:
+    def candidates(self, views: list[View]) -> Links:
         """The pairs outside the training links that some channel, or all together, put forward."""
-        pair = self.pair
-        free = [
+        found = [self._fixed_candidates]
+        if counted := [view for view in views if view.counts]:
+            left = sparse.hstack([unit_rows(view.left) for view in counted], "csr")
+            right = sparse.hstack([unit_rows(view.right) for view in counted], "csr")
+            found.append(self._proposed(left, right))
+        return distinct_pairs(*found)
+
+    @functools.cached_property
+    def _fixed_candidates(self) -> Links:
+        views = [
+            view
+            for view in self._fixed
+            if not view.counts
+            and (sparse.issparse(view.left) or np.prod(self.pair.shape) <= MOST_DENSE_PAIRS)
+        ]
+        # A channel that is no better than chance would only add work, unless there is no other.
+        has_others = self._has_neighbours or self._values
+        views = [view for view in views if view.trust >= _LEAST_TRUST or not has_others]
+        found = (self._proposed(view.left, view.right) for view in views)
+        return distinct_pairs(np.empty((0, 2), np.int32), *found)
+
+    def _proposed(self, left: Features, right: Features) -> Links:
+        free_left, free_right = (
             np.setdiff1d(np.arange(size), ids)
-            for size, ids in zip(pair.shape, pair.train.T, strict=True)
-        ]
-        counted = [view for view in views if view.counts]
-        spaces = [view[1:3] for view in views if view.proposes and not view.counts]
-        if counted:
-            spaces.append(
-                tuple(
-                    sparse.hstack([unit_rows(view[side]) for view in counted], "csr")
-                    for side in (1, 2)
-                )
-            )
-        spaces = [
-            both
-            for both in spaces
-            if sparse.issparse(both[0]) or np.prod(pair.shape) <= MOST_DENSE_PAIRS
-        ]
-        found = distinct_pairs(
-            np.empty((0, 2), np.int32),
-            *(candidate_pairs(left[free[0]], right[free[1]], top) for left, right in spaces),
+            for size, ids in zip(self.pair.shape, self.pair.train.T, strict=True)
         )
-        return np.column_stack([ids[found[:, side]] for side, ids in enumerate(free)]).astype(
-            np.int32
-        )
+        found = candidate_pairs(left[free_left], right[free_right], self._top)
+        return np.column_stack([free_left[found[:, 0]], free_right[found[:, 1]]])
 
 
 def evidence_of(views: list[View], pairs: Links) -> Evidence:
@@ -136,11 +144,13 @@ def prior_weights(views: list[View]) -> Weights:
     return np.array([*(weight for view in views for weight in view.prior), -6.0])
 
 
-def contributions(views: list[View], pair: Links, weights: Weights) -> dict[str, float]:
-    """What each channel adds to one pair's logit."""
-    terms: Float[np.ndarray, " features"] = evidence_of(views, pair)[0] * weights[:-1]
+def contributions(
+    views: list[View], pairs: Links, weights: Weights
+) -> dict[str, Float[np.ndarray, " pairs"]]:
+    """What each channel adds to each pair's logit."""
+    terms = evidence_of(views, pairs) * weights[:-1].astype(np.float32)
     channels = np.array([view.channel for view in views for _ in view.prior])
-    return {str(name): float(terms[channels == name].sum()) for name in dict.fromkeys(channels)}
+    return {str(name): terms[:, channels == name].sum(axis=1) for name in dict.fromkeys(channels)}
 
 
 def _trust(both: Sequence[Features], links: Links) -> float:

@@ -31,6 +31,7 @@ _IMAGE_WIDTH = 256
 
 
 class Round(NamedTuple):
+    views: list[channels.View]
     candidates: Links
     channel_weights: matching.Weights
     logits: PerPair
@@ -65,7 +66,7 @@ class MatcherStage(Stage):
         return Batch(range(step, step + 1), None)
 
     def advance(self, state: State, arrays: None, first: int, stop: int) -> tuple[State, Totals]:
-        pairs, _, _, shares = self.play(state["weights"])
+        _, pairs, _, _, shares = self.play(state["weights"])
         accepted = pairs[is_mutual_best(pairs, shares) & (shares > self._config.model.accept)]
         partners = self._partners(accepted)
         changed = np.mean(partners != np.asarray(state["weights"]["partners"]))
@@ -77,13 +78,16 @@ class MatcherStage(Stage):
         return self._round(np.asarray(weights["partners"], np.int32).tobytes())
 
     def _play(self, partners: bytes) -> Round:
+        pair = self._evaluator.pair
         views = self._channels.views(anchors_of(np.frombuffer(partners, np.int32)))
-        pairs = self._channels.candidates(views, self._config.model.candidates)
+        pairs = self._channels.candidates(views)
         evidence = channels.evidence_of(views, pairs)
         prior = channels.prior_weights(views)
-        weights = matching.fit_weights(pairs, evidence, self._evaluator.pair.valid, prior)
+        weights = matching.fit_weights(pairs, evidence, pair.valid, prior)
         logits = matching.logits_of(evidence, weights)
-        return Round(pairs, weights, logits, matching.shares_of(pairs, logits))
+        left, right = (size - len(pair.train) for size in pair.shape)
+        shares = matching.shares_by_overlap(pairs, logits, (left, right))
+        return Round(views, pairs, weights, logits, shares)
 
     def _partners(self, accepted: Links) -> np.ndarray:
         pair = self._evaluator.pair
@@ -96,16 +100,20 @@ class MatcherStage(Stage):
         """Every round is as large as the evaluation."""
 
     def validate(self, weights: PyTree) -> dict[str, float]:
-        pairs, _, _, shares = self.play(weights)
+        _, pairs, _, _, shares = self.play(weights)
         return self._evaluator.validate(ListedScores(pairs, shares, self._evaluator.pair.shape))
 
     def finish(self, weights: PyTree) -> PyTree:
         last = self.play(weights)
         found = matching.calibrated_matching(self._evaluator.pair, last.candidates, last.logits)
-        kept = {name: value for name, value in last._asdict().items() if name != "logits"}
-        return (
-            jax.device_get(weights) | kept | {"vectors": self._vectors, "matching": found._asdict()}
-        )
+        return jax.device_get(weights) | {
+            "candidates": last.candidates,
+            "shares": last.shares,
+            "channel_weights": last.channel_weights,
+            "vectors": self._vectors,
+            "matching": found._asdict(),
+            "contributions": channels.contributions(last.views, found.pairs, last.channel_weights),
+        }
 
 
 def build_channels(config: ConfigDict, pair: GraphPair, vectors: dict[str, np.ndarray]) -> Channels:
@@ -121,7 +129,14 @@ def build_channels(config: ConfigDict, pair: GraphPair, vectors: dict[str, np.nd
     values = wanted["values"] and all(len(side.attributes) for side in pair.sides)
     if not (both or neighbours or values):
         raise KgjaxError("No channel is both switched on and present in both graphs.")
-    return Channels(pair, both, neighbours=neighbours, values=values, profiles=wanted.profiles)
+    return Channels(
+        pair,
+        both,
+        neighbours=neighbours,
+        values=values,
+        profiles=wanted.profiles,
+        top=config.model.candidates,
+    )
 
 
 def anchors_of(partners: np.ndarray) -> Links:

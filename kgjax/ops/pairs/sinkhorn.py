@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy import sparse
 
 from kgjax.data import Links
 
@@ -18,14 +19,13 @@ def sinkhorn(pairs: Links, logits: PerPair, iterations: int = 30) -> PerPair:
     >>> sinkhorn(np.array([[0, 0]]), np.log([2.0])).round(3).tolist()
     [0.5]
     """
-    left, right = pairs.T.astype(np.intp)
+    left, right = pairs.T
     kernel = np.exp(np.minimum(logits, _LARGEST_LOGIT, dtype=np.float64))
-    right_scale = np.ones(len(pairs))
+    matrix = sparse.csr_array((kernel, (left, right)), tuple(pairs.max(axis=0, initial=0) + 1))
+    right_scale = np.ones(matrix.shape[1])
     for _ in range(iterations):
-        left_scale = (1 / (1 + np.bincount(left, kernel * right_scale)))[left]
-        right_scale = (1 / (1 + np.bincount(right, kernel * left_scale)))[right]
-    shares = kernel * right_scale
-    return shares / (1 + np.bincount(left, shares))[left]
+        right_scale = 1 / (1 + matrix.T @ (1 / (1 + matrix @ right_scale)))
+    return kernel * right_scale[right] / (1 + matrix @ right_scale)[left]
 
 
 def is_mutual_best(pairs: Links, scores: PerPair) -> Bool[np.ndarray, " pairs"]:
