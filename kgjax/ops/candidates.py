@@ -1,5 +1,6 @@
 """The most similar rows of two matrices, in memory that grows with their rows, not their pairs."""
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import jax
@@ -12,7 +13,7 @@ from kgjax.data import Links
 from kgjax.data.keys import distinct, pair_keys
 from kgjax.ops.cpu import candidates as kernels
 from kgjax.ops.cpu.machine import in_parallel
-from kgjax.ops.tiles import queries_per_tile
+from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.runtime import devices
 
 # One row for each entity.
@@ -21,6 +22,7 @@ Features: TypeAlias = sparse.csr_array | np.ndarray
 # A feature that more entities than this share proposes no candidate, though it still counts.
 POSTINGS_PER_ROW = 2000
 _PAIRS_PER_BLOCK = 2**14
+_LEAST_ROWS, _MOST_SCORES = 512, 2**27
 
 
 def nearest(rows: Features, others: Features, top: int, below: float = np.inf) -> kernels.BestIds:
@@ -32,31 +34,56 @@ def nearest(rows: Features, others: Features, top: int, below: float = np.inf) -
     >>> nearest(np.array([[1.0, 0.0]]), np.array([[0.0, 1.0], [0.9, 0.0], [0.3, 0.0]]), 3, 0.5)
     array([[ 2,  0, -1]], dtype=int32)
     """
-    count, size = rows.shape[0], others.shape[0]
-    ids, scores = np.full((count, top), -1, np.int32), np.full((count, top), -np.inf, np.float32)
+    ids, scores = _empty_lists(rows.shape[0], top)
     if sparse.issparse(rows):
-        matrices = _parts(rows), _parts(others.T)
-        in_parallel(
-            kernels.best_products, count, 64, *matrices, size, POSTINGS_PER_ROW, ids, scores
-        )
+        matrices = _parts(rows), _parts(others.T), others.shape[0]
+        in_parallel(kernels.best_products, len(ids), 64, *matrices, POSTINGS_PER_ROW, ids, scores)
         return ids
-    step, table = queries_per_tile(count, max(size, 1)), devices.put(np.asarray(others, np.float32))
-    for start in range(0, count, step):
-        tile = devices.to_host(
-            similarities(rows.take(range(start, start + step), 0, mode="clip"), table)
-        )
-        own = slice(start, start + step)
-        in_parallel(kernels.best_of_rows, len(ids[own]), 8, tile, below, ids[own], scores[own])
+    for own, tile in _product_tiles(rows, others):
+        in_parallel(kernels.best_of_rows, len(tile), 8, tile, below, ids[own], scores[own])
+    return ids
+
+
+def near_among_themselves(rows: np.ndarray, top: int, block: int = 2**15) -> kernels.BestIds:
+    """`nearest(rows, rows)`, but past `block` rows, only among those of a like direction."""
+    if len(rows) <= block:
+        return nearest(rows, rows, top)
+    size = block // 8
+    pivots = rows[:: size // 8]
+    order = np.argsort(nearest(rows, pivots, 1)[:, 0], kind="stable").astype(np.int32)
+    ids = np.empty((len(rows), top), np.int32)
+    for start in range(0, len(rows), size):
+        own = order[min(start, len(rows) - size) :][:size]
+        found = nearest(rows[own], rows[own], top)
+        ids[own] = np.where(found < 0, found, own[found])
     return ids
 
 
 def candidate_pairs(left: Features, right: Features, top: int) -> Links:
     """The pairs in which either side is among the other's `nearest`. Some are listed twice."""
-    forward, backward = (
-        np.column_stack([np.nonzero(ids >= 0)[0], ids[ids >= 0]])
-        for ids in (nearest(left, right, top), nearest(right, left, top))
-    )
+    if sparse.issparse(left):
+        best = nearest(left, right, top), nearest(right, left, top)
+    else:
+        # One product serves both directions.
+        (ids, scores), by_column = _empty_lists(len(left), top), _empty_lists(len(right), top)
+        for own, tile in _product_tiles(left, right):
+            in_parallel(kernels.best_of_rows, len(tile), 8, tile, np.inf, ids[own], scores[own])
+            in_parallel(kernels.best_of_columns, len(right), 1024, tile, own.start, *by_column)
+        best = ids, by_column[0]
+    forward, backward = (np.column_stack([np.nonzero(ids >= 0)[0], ids[ids >= 0]]) for ids in best)
     return np.concatenate([forward, backward[:, ::-1]], dtype=np.int32)
+
+
+def _empty_lists(count: int, top: int) -> tuple[kernels.BestIds, kernels.BestScores]:
+    return np.full((count, top), -1, np.int32), np.full((count, top), -np.inf, np.float32)
+
+
+def _product_tiles(rows: np.ndarray, others: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    table, size = devices.put(np.asarray(others, np.float32)), max(len(others), 1)
+    # A tile reads the whole table, which many wide rows must repay.
+    step = max(queries_per_tile(len(rows), size), min(len(rows), _LEAST_ROWS, _MOST_SCORES // size))
+    for own, tile in tiles(rows, step):
+        yield own, devices.to_host(similarities(tile, table))[: own.stop - own.start]
 
 
 def distinct_pairs(*lists: Links) -> Links:

@@ -61,3 +61,23 @@ def test_the_schema_map_by_hand():
     assert (expected @ actual.T).toarray()[2].tolist() == pytest.approx([rarity / 2, 0, rarity / 2])
     first, second = untyped(left, right)
     assert (first @ second.T).toarray()[1].tolist() == pytest.approx([0, np.log(4), 0])
+
+
+def test_one_product_gives_both_directions_best_pairs(monkeypatch):
+    monkeypatch.setattr(candidates, "queries_per_tile", lambda *_: 7)
+    monkeypatch.setattr(candidates, "_LEAST_ROWS", 1)
+    rng = np.random.default_rng(0)
+    left, right = (rng.normal(size=(size, 5)).astype(np.float32) for size in (30, 2100))
+    products = left @ right.T
+    wanted = {(i, j) for i in range(30) for j in np.argsort(-products[i])[:3]}
+    wanted |= {(i, j) for j in range(2100) for i in np.argsort(-products[:, j])[:3]}
+    assert set(map(tuple, candidates.candidate_pairs(left, right, 3).tolist())) == wanted
+
+
+def test_among_many_rows_the_near_ones_come_from_the_same_cluster():
+    rng = np.random.default_rng(0)
+    clusters = rng.integers(20, size=3000)
+    rows = candidates.unit_rows(np.float32(np.eye(20)[clusters] + rng.normal(0, 0.02, (3000, 20))))
+    ids = candidates.near_among_themselves(rows, 3, block=1024)
+    assert (ids[:, 0] == np.arange(3000)).all()
+    assert np.mean(clusters[ids] == clusters[:, None]) > 0.98

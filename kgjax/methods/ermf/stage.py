@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -90,7 +91,7 @@ class ERMFStage(Stage):
             "rows": {
                 name: optax.adam(1.0).init(weights[name]) for name in TABLES if name in weights
             },
-            "neighbours": jnp.full((joint.size, self._config.negatives.pool), -1),
+            "neighbours": jnp.full((joint.size, self._config.negatives.pool), -1, jnp.int32),
         }
 
     def batch(self, seed: int, step: int) -> Batch:
@@ -171,6 +172,10 @@ class ERMFStage(Stage):
 
     def embed(self, weights: PyTree, block: int = _ENTITIES_PER_CALL) -> PyTree:
         """What `ERMF` gives for every entity, as NumPy arrays."""
+        parts = list(self._embed_blocks(weights, block))
+        return jax.tree.map(lambda *rows: np.concatenate(rows)[: self.joint.size], *parts)
+
+    def _embed_blocks(self, weights: PyTree, block: int) -> Iterator[PyTree]:
         joint, (graph, names, _) = self.joint, self.constants
         size = min(block, joint.size)
         blocks = np.arange(math.ceil(joint.size / size) * size).reshape(-1, size) % joint.size
@@ -178,23 +183,12 @@ class ERMFStage(Stage):
         structure = graph and _apply(
             self.model, "structure", weights, graph, np.arange(joint.size, dtype=np.int32)
         )
-        parts = [
-            jax.device_get(
-                _apply(
-                    self.model,
-                    "embed",
-                    weights,
-                    joint.entities(ids, most_values),
-                    graph and structure[ids],
-                    names,
-                )
-            )
-            for ids in blocks
-        ]
-        return jax.tree.map(lambda *rows: np.concatenate(rows)[: joint.size], *parts)
+        for ids in blocks:
+            inputs = joint.entities(ids, most_values), graph and structure[ids], names
+            yield jax.device_get(_apply(self.model, "embed", weights, *inputs))
 
     def rehearse(self, weights: PyTree) -> None:
-        self.embed(weights)
+        next(self._embed_blocks(weights, _ENTITIES_PER_CALL))
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         pair = self.joint.pair

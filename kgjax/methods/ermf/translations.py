@@ -13,7 +13,7 @@ from kgjax.data import Slot
 from kgjax.methods.ermf.inputs import JointGraph
 from kgjax.ops import AnyArray
 from kgjax.ops.answers import AnswerIndex
-from kgjax.ops.candidates import nearest, unit_rows
+from kgjax.ops.candidates import near_among_themselves, nearest, unit_rows
 from kgjax.ops.rows import NO_ROW, gather_rows, update_rows
 from kgjax.ops.vectors import unit
 from kgjax.runtime import devices
@@ -70,7 +70,7 @@ class Translations:
         """Each entity's nearest others in its own graph."""
         border, pools = len(self._joint.pair.left), []
         for offset, own in ((0, vectors[:border]), (border, vectors[border:])):
-            ids = nearest(own, own, self._config.negatives.pool + 1)
+            ids = near_among_themselves(own, self._config.negatives.pool + 1)
             others_first = np.argsort(ids == np.arange(len(own))[:, None], axis=1, kind="stable")
             ids = np.take_along_axis(ids, others_first[:, :-1], axis=1)
             pools.append(np.where(ids < 0, ids, ids + offset))

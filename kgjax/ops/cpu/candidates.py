@@ -39,6 +39,26 @@ def best_of_rows(
 
 
 @kernel
+def best_of_columns(
+    start: int,
+    stop: int,
+    matrix: Float32[np.ndarray, "rows n"],
+    first_row: int,
+    ids: BestIds,
+    scores: BestScores,
+) -> None:
+    """Adds some more rows to each column's best so far."""
+    least = scores[start:stop, -1].copy()
+    for row in range(len(matrix)):
+        values = matrix[row, start:stop]
+        for place in range(len(values)):
+            if values[place] > least[place]:
+                column = start + place
+                _offer(ids[column], scores[column], first_row + row, values[place])
+                least[place] = scores[column, -1]
+
+
+@kernel
 def best_products(
     start: int,
     stop: int,

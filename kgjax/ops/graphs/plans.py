@@ -65,15 +65,14 @@ class Planner:
         if propagation == "dense":
             return
 
+        def fits(sizes: Sizes) -> bool:
+            return sizes[: layers + 1].sum() + edge_rows * sizes[-layers:].sum() <= most_rows
+
         # Doubling the part, never halving it, keeps even this search within memory.
         size, sizes = self.part_size, self._measure(samples, self.part_size)
-        while size < self._even_part(self._batch_size):
+        while size < self._even_part(self._batch_size) and fits(sizes):
             larger = self._even_part(2 * size + 1)
-            larger_sizes = self._measure(samples, larger)
-            if (
-                larger_sizes[: layers + 1].sum() + edge_rows * larger_sizes[-layers:].sum()
-                > most_rows
-            ):
+            if not fits(larger_sizes := self._measure(samples, larger)):
                 break
             size, sizes = larger, larger_sizes
         cone_cost = _CONE_ROW * sizes[:layers].sum() + _CONE_EDGE * sizes[-layers:].sum()
