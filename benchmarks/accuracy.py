@@ -10,14 +10,10 @@ import json
 from pathlib import Path
 
 from absl import app, flags
-from common import KGJAX, record, run_measured
+from common import KGJAX, record, run_measured, run_name
 
 _RUNS = flags.DEFINE_string("runs", "runs", "Where the work folders go.")
 _SEEDS = flags.DEFINE_list("seeds", ["0"], "One run for each.")
-
-
-def run_name(preset: str, seed: int) -> str:
-    return preset.replace(":", "-") + (f",seed={seed}" if seed else "")
 
 
 def measure(preset: str, seed: int) -> None:

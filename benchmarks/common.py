@@ -1,5 +1,6 @@
-"""Where measurements are kept, what they were made on, and what a process costs."""
+"""What the benchmarks share: measuring a process, and keeping and showing what was measured."""
 
+import functools
 import importlib.metadata
 import json
 import os
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +20,17 @@ RESULTS = Path(__file__).absolute().parent / "results"
 KGJAX = [sys.executable, "-m", "kgjax.launch.main"]
 
 
+@functools.cache
 def machine() -> dict[str, Any]:
-    # A child's peak memory starts from its parent's, so JAX is imported after the measuring.
-    import jax
-
-    from kgjax.ops.cpu.machine import CORES
-
+    # A child's peak memory starts from its parent's, so JAX is asked in a process of its own.
+    asking = "import jax; print(jax.devices()[0].device_kind)"
+    device = subprocess.check_output([sys.executable, "-c", asking], text=True).strip()
     cpu_info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
     return {
         "cpu": named[1] if named else platform.processor(),
-        "cores": CORES,
-        "device": jax.devices()[0].device_kind,
+        "cores": len(os.sched_getaffinity(0)),
+        "device": device,
     } | {name: importlib.metadata.version(name) for name in ("jax", "numba")}
 
 
@@ -38,6 +39,20 @@ def record(name: str, measured: dict[str, Any]) -> None:
     path = RESULTS / name / "results.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(measured | {"machine": machine()}, indent=1) + "\n")
+
+
+def run_name(preset: str, seed: int) -> str:
+    return preset.replace(":", "-") + (f",seed={seed}" if seed else "")
+
+
+def markdown(rows: Iterable[dict[str, str]]) -> str:
+    """A table of the columns that any row fills."""
+    rows = list(rows)
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = [name for name in names if any(row.get(name) for row in rows)]
+    rule = ["---"] + ["--:"] * (len(columns) - 1)
+    lines = [columns, rule, *([row.get(name, "") for name in columns] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _busy_seconds() -> float:

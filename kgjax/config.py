@@ -3,7 +3,6 @@
 import copy
 import difflib
 import importlib
-import importlib.resources
 import inspect
 import json
 import math
@@ -17,6 +16,7 @@ from typing import Any, TypeVar
 from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
 
+from kgjax.configs import config_names
 from kgjax.errors import KgjaxError
 from kgjax.storage.files import PATH_KEYS
 from kgjax.training.stage import Schedule
@@ -108,13 +108,6 @@ def load_config(
     for key, value in flatten_dict(config.to_dict(), sep=".").items():
         _check(key, value)
     return config.lock()
-
-
-def config_names() -> list[str]:
-    files = importlib.resources.files("kgjax.configs").iterdir()
-    return sorted(
-        file.name[:-3] for file in files if file.name[-3:] == ".py" and file.name[0] != "_"
-    )
 
 
 def choose(key: str, value: Any, options: Mapping[Any, T]) -> T:

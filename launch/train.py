@@ -6,6 +6,7 @@ usage: kgjax train --data=DATA --workdir=DIR [--config=NAME[:PRESET]|FILE.py] [-
 import logging
 
 from absl import flags
+from kgjax.configs import config_names
 from kgjax.launch import common
 
 import kgjax
@@ -15,8 +16,7 @@ _WORKDIR = flags.DEFINE_string("workdir", None, "The folder for this run.", requ
 _CONFIG = flags.DEFINE_string(
     "config",
     None,
-    "complex (the default), akd_kgc, nbfnet, rotate, transe, transe_mtp or transh; for a pair, "
-    "matcher (the default) or ermf; or a file.",
+    f"{', '.join(config_names())}, or a file. The default is complex, or for a pair matcher.",
 )
 
 _DISTRIBUTED = flags.DEFINE_bool(

@@ -1,9 +1,10 @@
 import importlib
 
 import pytest
+from kgjax.configs import config_names
 
 from kgjax import KgjaxError, load_config
-from kgjax.config import config_names, is_for_pairs
+from kgjax.config import is_for_pairs
 from kgjax.evaluation import Evaluator
 from kgjax.methods import find_method
 

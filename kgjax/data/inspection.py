@@ -7,7 +7,7 @@ import pandas as pd
 
 from kgjax.data.audit import audit_split
 from kgjax.data.graph import SPLITS, KnowledgeGraph, Triples
-from kgjax.data.keys import is_repeat, pair_keys, triple_keys
+from kgjax.data.keys import pair_keys, without_repeats
 from kgjax.data.loading import Data, load_data
 from kgjax.data.pairs import SIDES
 from kgjax.data.statistics import RelationType, relation_types
@@ -43,8 +43,8 @@ def inspect(source: Data, *, columns: str = "") -> dict[str, Any]:
 
 
 def _graph(graph: KnowledgeGraph) -> dict[str, Any]:
-    repeats = is_repeat(triple_keys(graph.known, graph.num_entities, graph.num_relations))
-    facts, entities = graph.known[~repeats], graph.entities
+    known, entities = graph.known, graph.entities
+    facts = without_repeats(known, graph.num_entities, graph.num_relations)
     degrees = np.bincount(facts[:, ::2].ravel(), minlength=graph.num_entities)
     kinds = np.bincount(relation_types(facts, graph.num_relations), minlength=len(RelationType))
     described = {
@@ -58,7 +58,7 @@ def _graph(graph: KnowledgeGraph) -> dict[str, Any]:
         "relations": graph.num_relations,
         "triples": len(facts),
         "splits": {split: len(graph.split(split)) for split in ("train", *held_out)},
-        "duplicates": graph.dropped_repeats + int(repeats.sum()),
+        "duplicates": graph.dropped_repeats + len(known) - len(facts),
         "self_loops": int((facts[:, 0] == facts[:, 2]).sum()),
         "degrees": {
             "mean": round(float(degrees.mean()), 2),

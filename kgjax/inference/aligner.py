@@ -13,6 +13,7 @@ from kgjax.errors import KgjaxError
 from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.evaluation.matching import Matching, are_linked
 from kgjax.inference.explanations import shared_table
+from kgjax.inference.options import check_top
 from kgjax.methods import find_pair_method
 from kgjax.storage.model_folder import SavedModel
 
@@ -59,17 +60,9 @@ class Aligner:
 
     def explain(self, left: str, right: str, *, top: int = 5) -> pd.DataFrame:
         """Each modality's weight, and then the two's rarest shared neighbours and values."""
-        if top < 1:
-            raise KgjaxError(f"top must be at least 1, not {top}.")
-        link = np.array(
-            [
-                [
-                    side.graph.entities.id(text)
-                    for side, text in zip(self.pair.sides, (left, right), strict=True)
-                ]
-            ],
-            np.int32,
-        )
+        check_top(top)
+        texts = zip(self.pair.sides, (left, right), strict=True)
+        link = np.array([[side.graph.entities.id(text) for side, text in texts]], np.int32)
         weights = self._method.modality_weights(self.config, self.pair, self.weights, link)
         rows = [
             (f"modality: {name}", weight, "", "")

@@ -109,12 +109,8 @@ class Answerer:
 
     def _find_seen(self, relation: int, slot: Slot) -> Bool[np.ndarray, " entities"]:
         train = self.graph.train
-        return (
-            np.bincount(
-                train[train[:, Slot.RELATION] == relation, slot], minlength=self.graph.num_entities
-            )
-            > 0
-        )
+        seen = train[train[:, Slot.RELATION] == relation, slot]
+        return np.bincount(seen, minlength=self.graph.num_entities) > 0
 
     @functools.cached_property
     def _types(self) -> TypeRule:

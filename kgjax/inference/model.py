@@ -30,6 +30,7 @@ from kgjax.inference.answering import Answerer, Limits
 from kgjax.inference.candidates import best_candidates
 from kgjax.inference.explanations import path_table
 from kgjax.inference.labels import Candidates
+from kgjax.inference.options import check_base_rate, check_top
 from kgjax.methods import find_method
 from kgjax.ops.candidates import unit_rows
 from kgjax.ops.graphs.rules import Rules
@@ -88,7 +89,7 @@ class Model:
           candidates: offers only these entities: a list, or a file with one in each line.
           base_rate: the share of such triples that are true, which the probabilities assume.
         """
-        _check_base_rate(base_rate)
+        check_base_rate(base_rate)
         limits = self._limits(
             top, candidates, new_only=new_only, any_type=any_type, seen_only=seen_only
         )
@@ -113,7 +114,7 @@ class Model:
         `accepted` is the verdict of the relation's threshold. A triple with an unknown label has no
         score, and `note` says why.
         """
-        _check_base_rate(base_rate)
+        check_base_rate(base_rate)
         given = read_triples(triples, self._columns)
         ids = labels.triple_ids(given, self.graph)
         is_known = (ids >= 0).all(axis=1)
@@ -144,7 +145,7 @@ class Model:
         base_rate: float = 0.5,
     ) -> pd.DataFrame:
         """The best facts that no split has, of one relation or of all. See `predict`."""
-        _check_base_rate(base_rate)
+        check_base_rate(base_rate)
         graph, limits = self.graph, self._limits(top, candidates)
         relations = (
             range(graph.num_relations) if relation is None else [graph.relations.id(relation)]
@@ -156,7 +157,7 @@ class Model:
 
     def similar(self, entity: str, *, top: int = 10) -> pd.DataFrame:
         """The other entities whose vectors have the largest cosine with this one's."""
-        _check_top(top)
+        check_top(top)
         own, tables = self.graph.entities.id(entity), self.embeddings()
         if "entities" not in tables:
             raise KgjaxError(f"This {self.config.method} model has no vector for an entity.")
@@ -180,7 +181,7 @@ class Model:
 
         `path` is for reading. `facts` lists the same steps as triples of labels.
         """
-        _check_top(top)
+        check_top(top)
         ids = [
             self.graph.vocabulary(slot).id(text) for slot, text in enumerate((head, relation, tail))
         ]
@@ -263,7 +264,7 @@ class Model:
         return Model(self._saved, other_data.with_known_texts(graph, self._trained_graph))
 
     def _limits(self, top: int, candidates: Candidates | None, **switches: bool) -> Limits:
-        _check_top(top)
+        check_top(top)
         among = None if candidates is None else labels.entity_mask(candidates, self.graph)
         return Limits(top, among=among, **switches)
 
@@ -296,10 +297,9 @@ class Model:
     @functools.cached_property
     def _trained(self) -> tuple[np.ndarray, np.ndarray]:
         # On another graph, entities need facts there, but relations were learned in training.
-        entities = np.bincount(self.graph.train[:, ::2].ravel(), minlength=self.graph.num_entities)
-        return entities > 0, np.bincount(
-            self._trained_graph.train[:, 1], minlength=self.graph.num_relations
-        ) > 0
+        graph, learned = self.graph, self._trained_graph.train[:, Slot.RELATION]
+        entities = np.bincount(graph.train[:, ::2].ravel(), minlength=graph.num_entities)
+        return entities > 0, np.bincount(learned, minlength=graph.num_relations) > 0
 
     def _warn_of_untrained(self, queries: Triples) -> None:
         untrained = np.argwhere(self._is_untrained(queries))
@@ -307,13 +307,3 @@ class Model:
             label = self.graph.vocabulary(slot).labels[queries[row, slot]]
             basis = "rest on its text" if self._method.READS_TEXT else "are guesses"
             logger.warning("No training fact mentions %r, so its answers %s.", label, basis)
-
-
-def _check_base_rate(base_rate: float) -> None:
-    if not 0 < base_rate < 1:
-        raise KgjaxError(f"base_rate must be between 0 and 1, not {base_rate}.")
-
-
-def _check_top(top: int) -> None:
-    if top < 1:
-        raise KgjaxError(f"top must be at least 1, not {top}.")

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float
 
-from kgjax.objectives.losses import MASKED, Mask, masked_mean
+from kgjax.objectives.losses import MASKED, Mask, adversarial_sum, masked_mean
 
 Logits = Float[Array, "queries candidates"]
 Truths = Bool[Array, "queries candidates"]
@@ -33,8 +33,7 @@ def weighted_bce(logits: Logits, is_true: Truths, *, where: Mask = True) -> PerQ
     1.3863
     """
     positive, negative = is_true & where, ~is_true & where
-    weights = jax.lax.stop_gradient(jax.nn.softmax(jnp.where(negative, logits, MASKED)))
-    pushes = jnp.where(negative, weights * jax.nn.softplus(logits), 0).sum(-1)
+    pushes = adversarial_sum(jax.nn.softplus(logits), logits, negative)
     return masked_mean(jax.nn.softplus(-logits), positive, axis=-1) + pushes
 
 

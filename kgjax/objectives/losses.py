@@ -21,6 +21,12 @@ def masked_mean(values: Array, where: Array, axis: int | None = None) -> Array:
     return jnp.where(where, values, 0).sum(axis) / jnp.maximum(where.sum(axis), 1).astype(float)
 
 
+def adversarial_sum(values: Negatives, logits: Negatives, where: Mask) -> Positives:
+    """The values that count, weighted by the softmax of their logits, which gets no gradient."""
+    weights = jax.lax.stop_gradient(jax.nn.softmax(jnp.where(where, logits, MASKED)))
+    return jnp.where(where, weights * values, 0).sum(-1)
+
+
 def margin_loss(
     positive: Positives, negatives: Negatives, *, margin: float, where: Mask = True
 ) -> Positives:
@@ -50,9 +56,8 @@ def self_adversarial_loss(
     1.3863
     """
     where = jnp.broadcast_to(where, negatives.shape)
-    weights = jax.nn.softmax(jnp.where(where, negatives / temperature, MASKED))
-    pushes = jax.lax.stop_gradient(weights) * jax.nn.softplus(margin + negatives)
-    return jnp.where(where.any(-1), jax.nn.softplus(-margin - positive) + pushes.sum(-1), 0)
+    pushes = adversarial_sum(jax.nn.softplus(margin + negatives), negatives / temperature, where)
+    return jnp.where(where.any(-1), jax.nn.softplus(-margin - positive) + pushes, 0)
 
 
 def softmax_loss(

@@ -131,9 +131,8 @@ class _Extractor:
             pixels.take(range(start, start + step), 0, mode="clip")
             for start in range(0, count, step)
         )
-        return np.concatenate([_apply({"params": self._weights}, batch) for batch in batches])[
-            :count
-        ]
+        found = [_apply({"params": self._weights}, batch) for batch in batches]
+        return np.concatenate(found)[:count]
 
     @functools.cached_property
     def _weights(self) -> PyTree:

@@ -128,6 +128,26 @@ def test_a_file_past_the_limit_is_refused(write, monkeypatch, name):
         read_triples(write(gzip.compress(text) if name.endswith("gz") else text, name))
 
 
+def test_a_compressed_file_is_measured_before_all_of_it_is_kept(write, monkeypatch):
+    for name, size in (("MAX_BYTES", 600), ("_BLOCK_BYTES", 60), ("_MEASURED_FROM", 120)):
+        monkeypatch.setattr(delimited, name, size)
+    text = b"a\tr\tb\n" * 100
+    assert len(read_triples(write(gzip.compress(text), "fits.tsv.gz"))) == 100
+    # Reading on would stop at the NUL instead.
+    with pytest.raises(KgjaxError, match="the limit for a file"):
+        read_triples(write(gzip.compress(text[:300] + b"\0" + text[:300]), "big.tsv.gz"))
+
+
+@pytest.mark.parametrize(("shape", "cause"), [((2, 1001), "1,001 columns"), ((10**5, 3), "GiB")])
+def test_a_parquet_file_past_a_limit_is_refused(tmp_path, monkeypatch, shape, cause):
+    monkeypatch.setattr(delimited, "MAX_BYTES", 10**5)
+    pd.DataFrame("a", range(shape[0]), range(shape[1])).add_prefix("c").to_parquet(
+        tmp_path / "a.pq"
+    )
+    with pytest.raises(KgjaxError, match=cause):
+        read_triples(tmp_path / "a.pq")
+
+
 labels = st.text("ab0 ,;|\"'#\\é語", min_size=1, max_size=5).filter(str.strip)
 
 

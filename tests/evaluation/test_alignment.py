@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kgjax.evaluation.alignment import CosineScores, ListedScores, PairEvaluator
-from kgjax.evaluation.matching import fit_weights
+from kgjax.evaluation.matching import fit_weights, shares_by_overlap
 
 
 @pytest.fixture
@@ -53,3 +53,11 @@ def test_weights_follow_the_channel_that_tells():
     telling, noise, _ = fit_weights(pairs, evidence, links, prior)
     assert telling > 5 * abs(noise)
     assert fit_weights(pairs, evidence, links[:3], prior) is prior
+
+
+def test_entities_are_left_alone_less_readily_where_nearly_all_find_a_partner():
+    pairs, logits = np.arange(100).repeat(2).reshape(-1, 2), np.append(np.full(99, 9.0), -4)
+    doubtful = [shares_by_overlap(pairs, logits, (size, size))[-1] for size in (1000, 100)]
+    # With a kernel of 1, the share s of a lone pair solves s = (1 - s)².
+    assert doubtful[0] == pytest.approx((3 - 5**0.5) / 2, abs=1e-3)
+    assert doubtful[1] > 0.8

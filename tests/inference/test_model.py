@@ -130,3 +130,15 @@ def test_one_file_is_measured_whole_less_what_the_run_used(make_graph):
     rows = [row.split() for row in ("a r b", "a r c", "b r c", "d r a", "d r b")]
     protocol = model.evaluate("test", pd.DataFrame(rows, columns=TRIPLE))["protocol"]["test"]
     assert (protocol["triples"], protocol["copied_in_train"]) == (3, 0)
+
+
+def test_later_data_may_use_the_runs_columns_and_its_faults_are_its_own(random_graph, tmp_path):
+    rows = pd.DataFrame(random_graph().known.astype(str), columns=["drug", "does", "to"])
+    settings = {"data.columns": "drug,does,to", "model.dim": 4, "train.epochs": 1}
+    model = kgjax.train("complex", rows, workdir=tmp_path, overrides=settings).model
+    for later in (rows[["to", "drug", "does"]], rows.set_axis(TRIPLE, axis=1)):
+        assert model.evaluate("test", later)["test"] == pytest.approx(
+            model.evaluate("test", rows)["test"]
+        )
+    with pytest.raises(KgjaxError, match="the tail is empty"):
+        model.evaluate("test", rows[["to", "drug", "does"]].assign(to=""))

@@ -161,3 +161,15 @@ def test_the_other_commands_answer(workdir, tmp_path):
         "--config.train.epochs=2",
     ]
     assert sorted(table(kgjax("sweep", *grid))["model.dim"]) == [2, 8]
+
+
+def test_a_write_that_fails_is_one_message_and_the_run_resumes(workdir, tmp_path):
+    # The shell's cap on a file's size stands in for a full disk.
+    capped = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh", *KGJAX]
+    failed = kgjax(*TRAIN, f"--workdir={tmp_path}", "--quiet", command=capped)
+    assert failed.returncode == 2
+    assert failed.stderr.splitlines()[-1].startswith("kgjax: [Errno 27] File too large")
+    assert "Traceback" not in failed.stderr
+    table(kgjax(*TRAIN, f"--workdir={tmp_path}"))
+    resumed, unbroken = (own / "model/weights.safetensors" for own in (tmp_path, workdir))
+    assert resumed.read_bytes() == unbroken.read_bytes()

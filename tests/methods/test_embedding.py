@@ -95,6 +95,7 @@ REGIMES = [
     ("principle", "softmax", "sgd"),
     ("shared", "self_adversarial", "adagrad"),
     ("all", "softmax", "adam"),
+    ("sampled", "softmax", "adagrad"),
 ]
 
 
@@ -125,7 +126,20 @@ def test_one_versus_all_is_the_cross_entropy_of_the_ranking_scores(random_graph)
     assert train(stage, epochs=1)[1] == pytest.approx([float(expected)], rel=1e-5)
 
 
-@pytest.mark.parametrize(("size", "objective"), [(30, "OneVersusAll"), (50_001, "SharedNegatives")])
+@pytest.mark.parametrize(("count", "tolerance"), [(300, 1e-5), (200, 0.01)])
+def test_the_sampled_softmax_estimates_one_versus_all(random_graph, count, tolerance):
+    graph = random_graph(num_entities=300, num_triples=4000)
+    # Skewed tails make the weights matter.
+    graph.train[::2, Slot.TAIL] %= 5
+    settings = {"train.learning_rate": 1e-9, "model.init_scale": 0.6, "negatives.count": count}
+    exact, sampled = (
+        train(build(graph, "complex", settings | {"negatives.kind": kind}), epochs=1)[1]
+        for kind in ("all", "sampled")
+    )
+    assert sampled == pytest.approx(exact, rel=tolerance)
+
+
+@pytest.mark.parametrize(("size", "objective"), [(30, "OneVersusAll"), (50_001, "SampledSoftmax")])
 def test_the_default_samples_negatives_only_on_a_large_graph(random_graph, size, objective):
     assert type(build(random_graph(size), "complex").stepper.objective).__name__ == objective
 

@@ -52,3 +52,11 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
 def test_an_address_is_not_taken_for_a_local_folder():
     with pytest.raises(KgjaxError, match="only kind that kgjax reads"):
         read_model("s3://bucket/run")
+
+
+def test_a_kill_between_the_two_renames_loses_no_file(saved, tmp_path):
+    write_model(tmp_path / "model", saved)
+    (tmp_path / "model/NOTES.md").write_text("mine")
+    (tmp_path / "model").rename(tmp_path / ".model.old")
+    write_model(tmp_path / "model", saved)
+    assert (tmp_path / "model/NOTES.md").read_text() == "mine"

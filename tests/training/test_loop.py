@@ -166,3 +166,10 @@ def test_a_stage_starts_again_when_the_one_before_has_improved(tmp_path):
 def test_the_first_weights_can_be_the_best(tmp_path):
     stage = Counter([0.2, 0.3, 0.9])  # Step 0 reads the last entry.
     assert train(tmp_path, stage, epochs=2, validate_every=1, validate_first=True) == 0
+
+
+def test_half_a_line_in_the_log_is_dropped(tmp_path):
+    train(tmp_path, Counter(), epochs=2)
+    os.truncate(tmp_path / "metrics.jsonl", (tmp_path / "metrics.jsonl").stat().st_size - 5)
+    train(tmp_path, Counter(), epochs=3)
+    assert [line["epoch"] for line in log(tmp_path)] == [1, 3]

@@ -111,10 +111,8 @@ class FrozenReader(Reader):
         count = self.graph.num_entities
         size = min(_ENTITIES_PER_CALL, next_power_of_two(count))
         blocks = np.arange(math.ceil(count / size) * size).reshape(-1, size) % count
-        inputs = map(self.candidates, blocks)
-        return np.concatenate([encode(self.module, "candidates", weights, x) for x in inputs])[
-            :count
-        ]
+        parts = [encode(self.module, "candidates", weights, self.candidates(ids)) for ids in blocks]
+        return np.concatenate(parts)[:count]
 
     def init(self, key: jax.Array, pretrained: PyTree) -> PyTree:
         ids, vectors = np.zeros(1, np.int32), np.zeros((1, self.module.width), np.float32)

@@ -47,9 +47,8 @@ class Student:
     def init(self, key: jax.Array, width: int, dim: int) -> PyTree:
         text = TextFeatures(jnp.zeros(width), jnp.zeros((1, width)), jnp.zeros(1))
         paths = PathFeatures(jnp.zeros(dim), jnp.zeros((1, dim)), jnp.zeros(1))
-        return self.merger.init(key, *self._seen(text, paths), jnp.zeros(()), jnp.zeros(1))[
-            "params"
-        ]
+        degrees = jnp.zeros(()), jnp.zeros(1)
+        return self.merger.init(key, *self._seen(text, paths), *degrees)["params"]
 
     def logits(
         self,

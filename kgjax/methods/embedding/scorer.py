@@ -71,6 +71,5 @@ def _complete(
         is_entity = jnp.arange(scores.shape[1]) < model.num_entities
         return devices.split(jnp.where(is_entity, scores, jnp.finfo(scores.dtype).min), 1)
     rows = jax.tree.map(lambda x: jnp.pad(x, [(0, devices.padded(count) - count), (0, 0)]), rows)
-    return devices.map_shards(lambda table, own: against(own, table), weights["entities"], rows)[
-        :count
-    ]
+    scores = devices.map_shards(lambda table, own: against(own, table), weights["entities"], rows)
+    return scores[:count]

@@ -63,14 +63,9 @@ class Stepper:
 
     def init(self, key: jax.Array) -> State:
         # A row's first values do not depend on how many rows follow it.
-        rows = (
-            devices.padded(self.model.num_entities)
-            if self.shard_tables
-            else self.model.num_entities
-        )
-        weights = self.model.clone(num_entities=rows).init(key, jnp.zeros((1, 3), jnp.int32))[
-            "params"
-        ]
+        rows = self.model.num_entities
+        model = self.model.clone(num_entities=devices.padded(rows) if self.shard_tables else rows)
+        weights = model.init(key, jnp.zeros((1, 3), jnp.int32))["params"]
         slots = {name: self.optimizer(1.0).init(table) for name, table in weights.items()}
         return {"weights": dict(weights), "optimizer": slots}
 

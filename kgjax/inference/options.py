@@ -1,0 +1,13 @@
+"""Checks of the options that several questions share."""
+
+from kgjax.errors import KgjaxError
+
+
+def check_top(top: int) -> None:
+    if top < 1:
+        raise KgjaxError(f"top must be at least 1, not {top}.")
+
+
+def check_base_rate(base_rate: float) -> None:
+    if not 0 < base_rate < 1:
+        raise KgjaxError(f"base_rate must be between 0 and 1, not {base_rate}.")
