@@ -182,24 +182,31 @@ def rivals() -> dict:
     return {"message": second.message.replace(str(Path.cwd()), "")}
 
 
-def _write_hub(path: Path) -> None:
-    spokes = pd.Series(np.arange(HUB_EDGES)).astype(str)
+def _write_hub(path: Path, relations: int = 1) -> None:
+    """A ring of entities, each joined to the hub by every relation."""
+    spokes = np.arange(HUB_EDGES // relations)
     ring = pd.DataFrame({0: spokes, 1: "beside", 2: np.roll(spokes, 1)})
-    write(pd.concat([pd.DataFrame({0: spokes, 1: "in", 2: "hub"}), ring]), path)
+    stars = [pd.DataFrame({0: spokes, 1: f"in{kind}", 2: "hub"}) for kind in range(relations)]
+    write(pd.concat([*stars, ring]), path)
 
 
 def hub() -> dict:
-    """A few steps of each method, and a question about the hub."""
-    for path in ("hub.tsv", "hubs/left/triples.tsv", "hubs/right/triples.tsv"):
-        _write_hub(Path(path))
-    write(pd.DataFrame([[label, label] for label in ["hub", *range(5000)]]), Path("hubs/links.tsv"))
+    """Two steps of each method, and questions about the hub."""
+    links = pd.DataFrame([[label, label] for label in ["hub", *range(5000)]])
     brief, found = {"train.max_steps": 2, "eval.max_queries": 16}, {}
     for method in SETTINGS:
         is_pair, own = method in PAIR_METHODS, f"--workdir={method}"
-        asked = ["--left=hub", "--right=hub"]
-        if not is_pair:
-            asked = ["--head=7", "--relation=in", "--tail=hub"]
-        outcome = Command(*train(method, method, "hubs" if is_pair else "hub.tsv", **brief)).end()
+        # These read or compare every entity, which at a million takes long with or without a hub.
+        relations = 20 if method in ("akd_kgc", *PAIR_METHODS) else 1
+        if is_pair:
+            data, asked = "hubs", ["--left=hub", "--right=hub"]
+            write(links, Path("hubs/links.tsv"))
+            for side in ("left", "right"):
+                _write_hub(Path(data, side, "triples.tsv"), relations)
+        else:
+            data, asked = "hub.tsv", ["--head=7", "--relation=in0", "--tail=hub"]
+            _write_hub(Path(data), relations)
+        outcome = Command(*train(method, method, data, **brief)).end()
         found[method] = {"train_seconds": outcome.seconds}
         if outcome.status:
             found[method]["message"] = outcome.message
@@ -237,11 +244,13 @@ def limits() -> dict:
         "text.max_tokens": train("akd_kgc", "past", **{"text.max_tokens": 513}),
         "a model larger than memory": train("complex", "past", "hub.tsv", **{"model.dim": 2**14}),
         "a model larger than the cap": train("complex", "past", "hub.tsv", **{"model.dim": 512}),
+        "image.size": train("ermf", "past", "openmoji-emojione", **{"image.size": 225}),
         "a grid": ["sweep", "--data=world", "--workdir=past", "--sweep=grid.py"],
         "discover": ["discover", "--workdir=hub"],
     }
     found = {}
     for name, command in cases.items():
+        shutil.rmtree("past", ignore_errors=True)
         outcome = Command(*command, memory_cap=MEMORY_CAP).end(120)
         found[name] = {"seconds": outcome.seconds, "message": outcome.message}
         print(name, found[name], flush=True)

@@ -1,4 +1,6 @@
-"""The one exception that stands for a user's mistake."""
+"""The failures that are not bugs."""
+
+import errno
 
 
 class KgjaxError(Exception):
@@ -7,3 +9,7 @@ class KgjaxError(Exception):
 
 class OutageError(KgjaxError):
     """A service failed, and the same command may work later."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -20,9 +20,10 @@ from optuna.trial import TrialState
 from kgjax import api
 from kgjax.config import load_config
 from kgjax.data import Data
-from kgjax.errors import KgjaxError
+from kgjax.errors import KgjaxError, is_full_disk
 from kgjax.runtime.caches import digest
 from kgjax.runtime.remote import is_remote, local
+from kgjax.storage.files import keep_whole_lines
 from kgjax.storage.workdir import Workdir
 
 logger = logging.getLogger(__name__)
@@ -128,6 +129,7 @@ def _open_study(folder: Path, identity: str, grid: list[Overrides] | None) -> op
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The folder's own lock already excludes other writers, and unlike Optuna's it ends with a kill.
     (folder / "trials.journal.lock").unlink(missing_ok=True)
+    keep_whole_lines(folder / "trials.journal")
     storage = JournalStorage(JournalFileBackend(str(folder / "trials.journal")))
     study = optuna.create_study(
         storage=storage, study_name="sweep", direction="maximize", load_if_exists=True
@@ -173,12 +175,12 @@ def _run(
         trial = study.ask()
         try:
             study.tell(trial, train(trial))
-        except (KeyboardInterrupt, SystemExit, OSError):
-            # The trial is not to blame for a signal or a full disk, so it stays to be resumed.
-            study.tell(trial, state=TrialState.PRUNED)
-            study.enqueue_trial(trial.params, trial.user_attrs)
-            raise
-        except Exception as error:
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
+            if is_full_disk(error) or isinstance(error, KeyboardInterrupt | SystemExit):
+                # The trial is not to blame for a full disk or a signal, so it stays to be resumed.
+                study.tell(trial, state=TrialState.PRUNED)
+                study.enqueue_trial(trial.params, trial.user_attrs)
+                raise
             logger.warning("Trial %d failed: %s", trial.number, error)
             trial.set_user_attr("error", " ".join(str(error).split()) or type(error).__name__)
             study.tell(trial, state=TrialState.FAIL)

@@ -1,7 +1,6 @@
 """What every launcher does around its library call."""
 
 import atexit
-import errno
 import gc
 import logging
 import os
@@ -14,7 +13,7 @@ from typing import NoReturn
 from absl import app, flags
 from absl import logging as absl_logging
 
-from kgjax.errors import KgjaxError, OutageError
+from kgjax.errors import KgjaxError, OutageError, is_full_disk
 
 OUTPUT = flags.DEFINE_string("output", None, "A .tsv, .csv or .parquet file for the table.")
 QUIET = flags.DEFINE_bool("quiet", False, "Show only errors on standard error.")
@@ -65,7 +64,7 @@ def run(main: Callable[[], None]) -> NoReturn:
         except OutageError as error:
             fail(str(error), TRY_AGAIN)
         except (KgjaxError, OSError) as error:
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            if is_full_disk(error):
                 fail(f"{error}. Make room, and run the same command again.")
             fail(str(error))
         except (MemoryError, RuntimeError) as error:

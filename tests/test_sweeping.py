@@ -1,3 +1,4 @@
+import errno
 import types
 
 import pandas as pd
@@ -82,3 +83,13 @@ def test_a_mistyped_key_stops_a_grid_before_it_trains(sweep):
 def test_a_table_of_ablations_shows_what_the_baseline_used(sweep, tmp_path):
     write_table(sweep([{}, {"train.shard_tables": True}]).table, str(tmp_path / "a.csv"))
     assert sorted(pd.read_csv(tmp_path / "a.csv")["train.shard_tables"]) == [False, True]
+
+
+def test_a_full_disk_stops_the_sweep_and_costs_no_trial(sweep, tmp_path):
+    space = {"model.dim": [2, 3]}
+    sweep.trouble = [PermissionError(errno.EACCES, "no"), OSError(errno.ENOSPC, "full")]
+    with pytest.raises(OSError, match="full"):
+        sweep(space)
+    with (tmp_path / "trials.journal").open("a") as journal:
+        journal.write('{"op_code": 4, "work')
+    assert sweep(space).table["error"].tolist() == ["", "[Errno 13] no"]

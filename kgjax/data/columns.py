@@ -48,7 +48,7 @@ def is_header(row: Sequence[str]) -> bool:
 def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
     """The positions of head, relation and tail, by name if there is a header and else in order."""
     if table.chosen:
-        return dict(zip(COLUMNS, table.chosen, strict=True))
+        return table.chosen
     if table.header is None and table.cells.empty:
         return {}
     if table.header is None:

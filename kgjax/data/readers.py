@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from kgjax.data.columns import COLUMNS, find_columns, is_header, plain
+from kgjax.data.columns import COLUMNS, find_columns, is_header, named_columns, plain
 from kgjax.data.tables import TEXT, Source, Table, quote_row, read_table
 from kgjax.errors import KgjaxError
 
@@ -47,20 +47,31 @@ def read_queries(source: Source, aliases: str = "") -> pd.DataFrame:
 
 
 def _read_aliased(source: Source, min_columns: int, aliases: str) -> Table:
-    slots = {
-        plain(name): slot
-        for name, slot in zip(aliases.split(","), COLUMNS, strict=False)
-        if not name.strip().isdecimal() and name
-    }
+    wanted = [plain(name) for name in aliases.split(",")] if aliases else []
+    by_number = all(name.isdecimal() for name in wanted)
 
-    def renamed(row: Sequence[str]) -> list[str]:
-        has_them = sum(plain(name) in slots for name in row) >= min_columns
-        return [slots.get(plain(name), name) if has_them else name for name in row]
+    def has_them(row: Sequence[str]) -> bool:
+        return not by_number and len(set(wanted) & set(map(plain, row))) >= min_columns
 
     table = read_table(
-        source, min_columns=min_columns, is_header=lambda row: is_header(renamed(row))
+        source, min_columns=min_columns, is_header=lambda row: has_them(row) or is_header(row)
     )
-    return dataclasses.replace(table, header=table.header and renamed(table.header))
+    names = list(map(plain, table.header or ()))
+    if has_them(names):
+        if twice := [name for name in wanted if names.count(name) > 1]:
+            raise KgjaxError(f"{table} has more than one column named {twice[0]!r}.")
+        slots = zip(COLUMNS, wanted, strict=True)
+        chosen = {slot: names.index(name) for slot, name in slots if name in names}
+        # With only two of them, a usual name may stand for the third.
+        usual = {k: v for k, v in named_columns(names).items() if v not in chosen.values()}
+        return dataclasses.replace(table, chosen=usual | chosen)
+    is_plain = len(set(COLUMNS) & set(names)) >= min_columns
+    if by_number and wanted not in ([], ["1", "2", "3"]) and not is_plain:
+        raise KgjaxError(
+            f"{table} may be in the order of the run's --columns={aliases}, or not. "
+            "Give it a header that names the head, relation and tail."
+        )
+    return table
 
 
 def whole_graph(table: Table) -> tuple[pd.DataFrame, int]:
@@ -100,7 +111,9 @@ def read_triple_table(source: Source, columns: str = "") -> Table:
         raise KgjaxError(
             f"{table} does not have each of the columns {columns} once: {quote_row(first)}."
         )
-    return dataclasses.replace(table, chosen=tuple(map(names.index, wanted)))
+    return dataclasses.replace(
+        table, chosen=dict(zip(COLUMNS, map(names.index, wanted), strict=True))
+    )
 
 
 def triples_and_extras(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -37,7 +37,7 @@ class Table:
     # What the index counts.
     unit: str = "line"
     # The columns of head, relation and tail, if the user has chosen them.
-    chosen: tuple[int, ...] | None = None
+    chosen: dict[str, int] | None = None
     # All that an RDF file says, of which `cells` has the facts.
     statements: Statements | None = None
 

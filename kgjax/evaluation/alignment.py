@@ -15,7 +15,7 @@ from kgjax.data.pairs import SIDES
 from kgjax.evaluation.calibration import reliability
 from kgjax.evaluation.matching import Matching, are_linked
 from kgjax.evaluation.ranking import bootstrap_intervals, rank_metrics, require_finite
-from kgjax.ops.candidates import candidate_pairs, distinct_pairs, pair_dots, similarities
+from kgjax.ops.candidates import candidate_pairs, distinct_pairs, lookup, pair_dots, similarities
 from kgjax.ops.pairs.names import name_features
 from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.runtime import devices
@@ -69,7 +69,7 @@ class ListedScores:
         self._matrix.eliminate_zeros()
 
     def of(self, pairs: Links) -> Float[np.ndarray, " pairs"]:
-        return self._matrix[pairs[:, 0], pairs[:, 1]] if len(pairs) else np.empty(0)
+        return lookup(self._matrix, *pairs.T)
 
     def rank(self, links: Links, candidates: Candidates) -> Ranks:
         matrix, own = self._matrix, self.of(links)

@@ -80,16 +80,15 @@ def shares_of(pairs: Links, logits: PerPair) -> PerPair:
     return sinkhorn(pairs, logits + _EAGERNESS)
 
 
-def shares_by_overlap(pairs: Links, logits: PerPair, sizes: tuple[int, int]) -> PerPair:
-    """`shares_of`, but slower to leave an entity alone where nearly all `sizes` find a partner."""
-    shares = shares_of(pairs, logits)
+def overlap_offset(pairs: Links, logits: PerPair, sizes: list[int]) -> float:
+    """What to add to the logits if nearly all of both graphs' `sizes` entities find a partner."""
+    offset = 0.0
     for _ in range(2):
-        matched = shares.sum() + 0.5
+        matched = shares_of(pairs, logits + offset).sum() + 0.5
         log_odds = np.log(matched / np.maximum(np.add(sizes, 1) - matched, 0.5)).sum()
-        if log_odds <= _USUAL_LOG_ODDS:
+        if not (offset := float(np.clip(log_odds - _USUAL_LOG_ODDS, 0, _EAGERNESS))):
             break
-        shares = shares_of(pairs, logits + min(log_odds - _USUAL_LOG_ODDS, _EAGERNESS))
-    return shares
+    return offset
 
 
 def calibrated_matching(pair: GraphPair, pairs: Links, logits: PerPair) -> Matching:

@@ -9,6 +9,7 @@ from kgjax.data.graph import KnowledgeGraph, Slot, Triples
 from kgjax.data.keys import Ids, pair_keys
 from kgjax.evaluation.ranking import Ranks
 from kgjax.ops.answers import AnswerIndex
+from kgjax.ops.candidates import lookup
 
 
 class Popularity:
@@ -24,7 +25,7 @@ class Popularity:
 
     def score(self, triples: Triples, slot: Slot = Slot.TAIL) -> Float[np.ndarray, " triples"]:
         heads, tails = (
-            counts[triples[:, Slot.RELATION], triples[:, side]]
+            lookup(counts, triples[:, Slot.RELATION], triples[:, side])
             for side, counts in self._counts.items()
         )
         return np.log1p(heads) + np.log1p(tails)
@@ -35,7 +36,7 @@ class Popularity:
     def rank(self, triples: Triples, known: AnswerIndex) -> Ranks:
         """What `rank_answers` makes of `complete`, without a score for every entity."""
         counts, relations = self._counts[known.slot], triples[:, Slot.RELATION]
-        own, size = counts[relations, triples[:, known.slot]], counts.shape[1]
+        own, size = lookup(counts, relations, triples[:, known.slot]), counts.shape[1]
         listed = counts.tocoo()
         points, seen = _points(listed.row, listed.data, relations, own)
         raw = (points + (own == 0) * (size - seen) + 1) / 2
@@ -44,7 +45,7 @@ class Popularity:
         blanked = triples * (np.arange(3) != known.slot)
         queries, places = np.unique(blanked, axis=0, return_inverse=True)
         rows, answers = known.pairs(queries)
-        scores = counts[queries[rows, Slot.RELATION], answers] if len(rows) else rows
+        scores = lookup(counts, queries[rows, Slot.RELATION], answers)
         points, facts = _points(rows, scores, places.ravel(), own)
         is_fact = known.contains(triples)
         return Ranks(raw, raw - (points - is_fact) / 2, size - 1.0 - facts + is_fact)

@@ -34,9 +34,8 @@ BySlot = dict[Slot, Any]
 
 
 class Objective(Protocol):
-    @property
-    def ids_per_example(self) -> int:
-        """Roughly how many numbers `draw` returns for each example."""
+    def ids_per_step(self, batch_size: int) -> int:
+        """Roughly how many numbers `draw` returns for each step."""
 
     def draw(self, rng: np.random.Generator, positions: Positions) -> Any:
         """The negatives of several steps: arrays with the step as their first axis."""
@@ -59,9 +58,8 @@ class OwnNegatives:
     term_weights: tuple[float, ...]
     count: int
 
-    @property
-    def ids_per_example(self) -> int:
-        return len(self.terms) * self.count
+    def ids_per_step(self, batch_size: int) -> int:
+        return batch_size * len(self.terms) * self.count
 
     def draw(self, rng: np.random.Generator, positions: Positions) -> Corruptions:
         return self.sampler.corrupt(rng, positions, self.terms, self.count)
@@ -120,10 +118,9 @@ class SharedNegatives(_CandidateObjective):
     sampler: NegativeSampler
     count: int
 
-    @property
-    def ids_per_example(self) -> int:
+    def ids_per_step(self, batch_size: int) -> int:
         # The masks take a byte for each candidate, where an id takes four.
-        return len(self.slots) * self.count // 4
+        return batch_size * (len(self.slots) * self.count // 4)
 
     def draw(self, rng: np.random.Generator, positions: Positions) -> dict[Slot, SharedCandidates]:
         return {slot: self.sampler.share(rng, positions, slot, self.count) for slot in self.slots}
@@ -140,7 +137,9 @@ class OneVersusAll(_CandidateObjective):
     """The cross-entropy of the answer among all ids. Every row gets a gradient at every step."""
 
     temperature: float
-    ids_per_example = 0
+
+    def ids_per_step(self, batch_size: int) -> int:
+        return 0
 
     def draw(self, rng: np.random.Generator, positions: Positions) -> None:
         return None
@@ -170,7 +169,9 @@ class SampledSoftmax(_CandidateObjective):
     temperature: float
     triples: Triples
     count: int
-    ids_per_example = 4
+
+    def ids_per_step(self, batch_size: int) -> int:
+        return 2 * len(self.slots) * max(batch_size, self.count)
 
     @functools.cached_property
     def _log_weights(self) -> dict[Slot, Float[np.ndarray, " ids"]]:

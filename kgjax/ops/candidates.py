@@ -111,6 +111,11 @@ def pair_dots(left: Features, right: Features, pairs: Links) -> Float32[np.ndarr
     return dots
 
 
+def lookup(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """For no rows at all, SciPy would give a sparse array."""
+    return matrix[rows, columns] if len(rows) else np.empty(0, matrix.dtype)
+
+
 def unit_rows(features: Features) -> Features:
     lengths = np.sqrt((features * features).sum(axis=1))
     scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)

@@ -1,4 +1,4 @@
-"""JSON files that are either whole or absent."""
+"""Files that are never read half written."""
 
 import json
 import os
@@ -37,3 +37,10 @@ def read_versioned_json(path: Path) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade kgjax."
         )
     return record
+
+
+def keep_whole_lines(path: Path, size: int = -1) -> None:
+    """Cuts a log to at most `size` bytes. A crash or a full disk can leave half a line."""
+    with path.open("a+b") as file:
+        file.seek(0)
+        file.truncate(file.read(size).rfind(b"\n") + 1)

@@ -18,6 +18,7 @@ from kgjax.runtime.remote import Mirror, is_remote
 from kgjax.storage.files import (
     FORMAT_VERSION,
     PATH_KEYS,
+    keep_whole_lines,
     local_path,
     read_versioned_json,
     write_json,
@@ -152,9 +153,5 @@ class Workdir:
 
     def rewind_log(self, size: int) -> None:
         """Drops the lines written since a checkpoint, which the run is about to write again."""
-        if not hosts.is_lead():
-            return
-        with self.metrics.open("a+b") as file:
-            file.seek(0)
-            # A crash of the machine can leave less than the checkpoint counted, and half a line.
-            file.truncate(file.read(size).rfind(b"\n") + 1)
+        if hosts.is_lead():
+            keep_whole_lines(self.metrics, size)

@@ -200,3 +200,21 @@ def test_queries(write, text, expected):
 def test_a_query_has_exactly_one_gap(write, text, message):
     with pytest.raises(KgjaxError, match=message):
         read_queries(write(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "aliases"),
+    [
+        ("head,relation,tail,x,y\n1,r,2,a,b\n", "x,relation,y"),
+        ("drug,relation,effect,target\na,other,r,b\n", "drug,effect,target"),
+        ("target,2020,drug\nb,r,a\n", "drug,2020,target"),
+        ("tail,head,relation\nb,a,r\n", "3,2,1"),
+    ],
+)
+def test_a_later_file_may_use_the_runs_columns(write, text, aliases):
+    assert read_triples(write(text), aliases).to_numpy().tolist() == [["a", "r", "b"]]
+
+
+def test_after_numbered_columns_a_later_file_must_say_its_order(write):
+    with pytest.raises(KgjaxError, match="Give it a header"):
+        read_triples(write("b,r,a\n"), "3,2,1")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kgjax.evaluation.alignment import CosineScores, ListedScores, PairEvaluator
-from kgjax.evaluation.matching import fit_weights, shares_by_overlap
+from kgjax.evaluation.matching import fit_weights, overlap_offset
 
 
 @pytest.fixture
@@ -56,8 +56,7 @@ def test_weights_follow_the_channel_that_tells():
 
 
 def test_entities_are_left_alone_less_readily_where_nearly_all_find_a_partner():
-    pairs, logits = np.arange(100).repeat(2).reshape(-1, 2), np.append(np.full(99, 9.0), -4)
-    doubtful = [shares_by_overlap(pairs, logits, (size, size))[-1] for size in (1000, 100)]
-    # With a kernel of 1, the share s of a lone pair solves s = (1 - s)².
-    assert doubtful[0] == pytest.approx((3 - 5**0.5) / 2, abs=1e-3)
-    assert doubtful[1] > 0.8
+    pairs, logits = np.arange(100).repeat(2).reshape(-1, 2), np.full(100, 30.0)
+    offsets = [overlap_offset(pairs, logits, [size, size]) for size in (1000, 120, 100)]
+    assert offsets[::2] == [0, 4]
+    assert offsets[1] == pytest.approx(2 * np.log(100.5 / 20.5) - 1.5)

@@ -69,7 +69,7 @@ class EmbeddingStage(Stage):
         self.table_rows = self._model.num_entities * config.train.shard_tables
 
         batch_size = min(config.train.batch_size, len(self._triples))
-        most_steps = _IDS_PER_BATCH // (batch_size * (3 + self._objective.ids_per_example))
+        most_steps = _IDS_PER_BATCH // (3 * batch_size + self._objective.ids_per_step(batch_size))
         self._epochs = Epochs(len(self._triples), batch_size, most_steps)
         self.steps_per_epoch = self._epochs.steps_per_epoch
         self.examples_per_epoch = len(self._triples)

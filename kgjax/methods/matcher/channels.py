@@ -27,14 +27,12 @@ class View(NamedTuple):
     right: Features
     # Whether the rows count shared things, and are not of unit length.
     counts: bool
-    # Whether it is telling enough to put candidates forward.
-    proposes: bool = True
     # From 0 to 1: how much better than chance it tells the training links.
     trust: float = 1.0
 
     @property
     def prior(self) -> list[float]:
-        return [4.0, 0.5] if self.counts else [8.0 * self.trust if self.proposes else 2.0]
+        return [4.0, 0.5] if self.counts else [8.0 * self.trust]
 
 
 class Channels:
@@ -54,6 +52,11 @@ class Channels:
         top: int,
     ):
         self.pair, self._has_neighbours, self._top = pair, neighbours, top
+        # Each graph's entities outside the training links.
+        self.free = [
+            np.setdiff1d(np.arange(size), ids)
+            for size, ids in zip(pair.shape, pair.train.T, strict=True)
+        ]
         self._values = shared.value_mentions(pair) if values else None
         self._profiles = [_main_directions(shared.profile(s)) for s in pair.sides if profiles]
         self._fixed = [
@@ -87,7 +90,7 @@ class Channels:
                     unit_rows(expected),
                     unit_rows(right_rows),
                     counts=False,
-                    proposes=False,
+                    trust=0.25,
                 )
             )
         return views
@@ -116,10 +119,7 @@ class Channels:
         return distinct_pairs(np.empty((0, 2), np.int32), *found)
 
     def _proposed(self, left: Features, right: Features) -> Links:
-        free_left, free_right = (
-            np.setdiff1d(np.arange(size), ids)
-            for size, ids in zip(self.pair.shape, self.pair.train.T, strict=True)
-        )
+        free_left, free_right = self.free
         found = candidate_pairs(left[free_left], right[free_right], self._top)
         return np.column_stack([free_left[found[:, 0]], free_right[found[:, 1]]])
 
@@ -155,9 +155,8 @@ def contributions(
 
 def _trust(both: Sequence[Features], links: Links) -> float:
     """Opaque ids are spelled alike only by chance, which few validation links could not show."""
-    others = np.column_stack(
-        [links[:, 0], np.random.default_rng(0).permutation(np.roll(links[:, 1], 1))]
-    )
+    left, right = np.random.default_rng(0).permutation(links).T
+    links, others = np.column_stack([left, right]), np.column_stack([left, np.roll(right, 1)])
     own, chance = (pair_dots(both[0], both[1], pairs) for pairs in (links, others))
     wins = np.sign(own - chance)[(own != 0) | (chance != 0)]
     # With hardly any links, a channel keeps the benefit of the doubt.

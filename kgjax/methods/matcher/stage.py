@@ -52,9 +52,15 @@ class MatcherStage(Stage):
             self._vectors["ermf"] = _ermf_embeddings(config.channels.ermf, pair)
         self._channels = build_channels(config, pair, self._vectors)
         names = [side.graph.entities.names for side in pair.sides] * config.channels.names
-        self.fingerprint = digest(
-            [ascii([own is None or own.tolist() for own in names]), *self._vectors.values()]
-        )
+        # The reduced pictures would not do: their last bits depend on the number of threads.
+        given = [
+            x
+            for side in pair.sides
+            if side.images
+            for x in (side.images.entities, side.images.content)
+        ]
+        given += [self._vectors["ermf"]] if config.channels.ermf else []
+        self.fingerprint = digest([ascii([own is None or own.tolist() for own in names]), *given])
         self.given = {"partners": self._partners(pair.train[:0])}
         # Validating a round's result is the next round's work.
         self._round = functools.lru_cache(1)(self._play)
@@ -85,9 +91,8 @@ class MatcherStage(Stage):
         prior = channels.prior_weights(views)
         weights = matching.fit_weights(pairs, evidence, pair.valid, prior)
         logits = matching.logits_of(evidence, weights)
-        left, right = (size - len(pair.train) for size in pair.shape)
-        shares = matching.shares_by_overlap(pairs, logits, (left, right))
-        return Round(views, pairs, weights, logits, shares)
+        logits += matching.overlap_offset(pairs, logits, list(map(len, self._channels.free)))
+        return Round(views, pairs, weights, logits, matching.shares_of(pairs, logits))
 
     def _partners(self, accepted: Links) -> np.ndarray:
         pair = self._evaluator.pair

@@ -10,13 +10,14 @@ import jraph
 import numpy as np
 
 from kgjax.ops.graphs.cones import Cones, ConeWalker, Queries, Sizes
+from kgjax.ops.tiles import next_power_of_two
 from kgjax.runtime import devices
 
 T = TypeVar("T")
 Request = tuple[jraph.GraphsTuple, Queries]
 
 _HEADROOM = 1.05
-_GROWTH = 1.25
+_GROWTH, _MOST_COMMON_GROWTH = 1.25, 4
 # What an edge costs, in rows. A cone's edges must also be planned and stored.
 _DENSE_EDGE, _CONE_EDGE = 0.03, 0.1
 _CONE_ROW = 1.2
@@ -91,9 +92,7 @@ class Planner:
             [self._walker.walk(graph, part) for part in own]
             for (graph, _), own in zip(requests, parts, strict=True)
         ]
-        excess = max((walk.sizes / self._sizes).max() for own in walks for walk in own)
-        growth = _GROWTH ** math.ceil(math.log(max(excess, 1), _GROWTH) + 1e-9 * (excess > 1))
-        sizes = np.ceil(self._sizes * growth).astype(int)
+        sizes = padded_sizes(self._sizes, np.max([walk.sizes for own in walks for walk in own], 0))
         flat = _stack([walk.padded(sizes) for own in walks for walk in own])
         return Plan(None, jax.tree.map(lambda x: x.reshape(len(walks), -1, *x.shape[1:]), flat))
 
@@ -115,6 +114,21 @@ class Planner:
         return [
             jax.tree.map(operator.itemgetter(part), padded) for part in places.reshape(-1, size)
         ]
+
+
+def padded_sizes(usual: Sizes, needed: Sizes) -> Sizes:
+    """The usual sizes, grown together so that shapes stay few.
+
+    One size far past the usual is a hub's, and must not multiply the others.
+
+    >>> [padded_sizes(np.array([8, 80]), np.array([n, 50])).tolist() for n in (8, 9, 1000)]
+    [[8, 80], [10, 100], [1024, 80]]
+    """
+    excess = (needed / usual).max()
+    if excess > _MOST_COMMON_GROWTH:
+        return np.maximum(usual, [next_power_of_two(size) for size in needed.tolist()])
+    growth = _GROWTH ** math.ceil(math.log(max(excess, 1), _GROWTH) + 1e-9 * (excess > 1))
+    return np.ceil(usual * growth).astype(int)
 
 
 def _stack(trees: Sequence[T]) -> T:

@@ -14,6 +14,7 @@ from scipy import sparse
 from kgjax.data import GraphPair, Links, Side
 from kgjax.data.keys import distinct, join, pair_keys
 from kgjax.data.literals import DAYS_PER_YEAR, Kind
+from kgjax.ops.candidates import lookup
 
 Ids = Int[np.ndarray, " mentions"]
 
@@ -89,7 +90,7 @@ def typed(
     )
     rows, others = join(source_features >> 32, features >> 32)
     chances = schema_map(source, target, matched)
-    mapped = _lookup(chances, source_features[rows] & 0xFFFFFFFF, features[others] & 0xFFFFFFFF)
+    mapped = lookup(chances, source_features[rows] & 0xFFFFFFFF, features[others] & 0xFFFFFFFF)
     kept = mapped >= _LEAST_CHANCE
     shape = len(source_features), len(features)
     translation = sparse.csr_array((mapped[kept], (rows[kept], others[kept])), shape)
@@ -185,10 +186,6 @@ def _once(side: Side, tokens: pd.DataFrame, keys: np.ndarray) -> Mentions:
     types = own.names[rows] * _PRECISIONS + tokens["precision"].to_numpy()
     table = pd.DataFrame({"entity": own.entities[rows], "type": types, "key": keys, "row": rows})
     return Mentions(len(side), *table.drop_duplicates(["entity", "type", "key"]).to_numpy().T)
-
-
-def _lookup(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return matrix[rows, columns] if len(rows) else np.empty(0, np.float32)
 
 
 def _incidence(size: int, entities: Ids, columns: Ids, width: int) -> sparse.csr_array:
