@@ -40,8 +40,9 @@ benchmark: $(VENV)/installed $(PEER)/installed
 	$(BIN)/python benchmarks/speed.py --peer_python=$(PEER)/bin/python
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/nbfnet.py
-	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/commands.py --peer_python=$(abspath $(PEER))/bin/python
 	$(BIN)/python benchmarks/matcher.py
+	$(BIN)/python benchmarks/tables.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,6 @@
 """Times every command and Python call of every method, cold and warm, on two sizes of graph.
 
-usage: python benchmarks/commands.py [--sizes=small,large] [METHOD ...]
+usage: python benchmarks/commands.py [--sizes=small,large] [--peer_python=PYTHON] [METHOD ...]
 
 A cold run finds no compiled program and no encoded text in the cache. A command's warm run is the
 same command again, and a call's is the same call again in one process.
@@ -21,6 +21,7 @@ from graphs import RELATIONS, write_graph, write_pair
 
 SIZES = {"small": 2_000, "large": 150_000}
 _SIZES = flags.DEFINE_list("sizes", list(SIZES), "Which graphs.")
+_PEER = flags.DEFINE_string("peer_python", None, "The full path of a Python that has PyKEEN.")
 
 # The defaults, cut to a fixed amount of work. A path model's step costs a pass over the graph.
 _EMBEDDING = {"train.max_steps": 200, "eval.max_queries": 200}
@@ -104,6 +105,18 @@ def measure(method: str, size: str) -> dict:
     return {"commands": commands, "calls": calls, "work": work, "speed": results["speed"]}
 
 
+def measure_peer() -> dict:
+    """PyKEEN's warm times, and the least that any program on JAX and pandas could take."""
+    script = _PEER.value, str(Path(__file__).with_name("peer_commands.py"))
+    found = {}
+    for method in ("complex", "transe"):
+        _run(*script, "save", method)
+        names = ["evaluate", "predict", "score"] + ["inspect"] * (method == "complex")
+        found[method] = {name: _run(*script, name, method) for name in names}
+    floor = _run(sys.executable, "-c", "import jax, pandas; jax.devices()")
+    return {"pykeen": found, "floor": floor}
+
+
 def write_inputs(size: int) -> None:
     write_graph(Path("graph.tsv"), size)
     write_pair(Path("pair"), size)
@@ -123,6 +136,8 @@ def main(arguments: list[str]) -> None:
             for method in arguments[1:] or WORK:
                 record(f"commands/{method}-{size}", measure(method, size))
                 print(method, size, flush=True)
+            if _PEER.value:
+                record(f"commands/peer-{size}", measure_peer())
 
 
 if __name__ == "__main__":

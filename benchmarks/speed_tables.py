@@ -1,6 +1,7 @@
 """The tables of docs/speed.md that commands.py measures."""
 
 import json
+from collections.abc import Iterator
 
 from commands import SIZES, WORK
 from common import RESULTS, markdown
@@ -23,11 +24,30 @@ def _command(states: dict, cores: int) -> str:
     )
 
 
+def _read(name: str, size: str) -> dict:
+    path = RESULTS / f"commands/{name}-{size}/results.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def _beside_the_peer(size: str) -> Iterator[dict[str, str]]:
+    peer = _read("peer", size)
+    for method, commands in peer.get("pykeen", {}).items():
+        for name, theirs in commands.items():
+            ours = _read(method, size)["commands"][name]["warm"]
+            yield {
+                "command": f"`{name}`" + f", `{method}`" * (name != "inspect") + f", {size}",
+                "kgjax": f"{ours['seconds']:.1f} s, {ours['peak_gigabytes']:.1f} GiB",
+                "PyKEEN": f"{theirs['seconds']:.1f} s, {theirs['peak_gigabytes']:.1f} GiB",
+                "ratio": f"{theirs['seconds'] / ours['seconds']:.1f}×",  # noqa: RUF001
+                "floor's share": f"{peer['floor']['seconds'] / ours['seconds']:.0%}"
+                * (name != "inspect"),
+            }
+
+
 def tables() -> dict[str, str]:
     found = {}
     for size in SIZES:
-        paths = {name: RESULTS / f"commands/{name}-{size}/results.json" for name in WORK}
-        runs = {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}
+        runs = {method: run for method in WORK if (run := _read(method, size))}
         found[f"{size} commands"] = markdown(
             {"method": f"`{method}`"}
             | {
@@ -41,4 +61,5 @@ def tables() -> dict[str, str]:
             | {name: _times(own) for name, own in run["calls"].items()}
             for method, run in runs.items()
         )
+    found["peer"] = markdown(row for size in SIZES for row in _beside_the_peer(size))
     return found
