@@ -70,6 +70,8 @@ def run(main: Callable[[], None]) -> NoReturn:
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
                 raise
+            # On an ordinary exit JAX would wait for the failed work, and raise its error again.
+            atexit.register(os._exit, USER_ERROR)
             fail(f"Out of memory. Lower model.dim, train.batch_size or negatives.count. {error}")
         except KeyboardInterrupt:
             sys.exit(130)

@@ -10,12 +10,11 @@ from jaxtyping import Array, Float, Int
 
 from kgjax.ops import updates
 from kgjax.ops.graphs import aggregation
-from kgjax.ops.graphs.aggregation import Seeds, States
+from kgjax.ops.graphs.aggregation import EdgeWeights, Seeds, States
 from kgjax.ops.graphs.cones import Cones, Queries
 
 Logits = Float[Array, "queries candidates"]
 QueryVectors = Float[Array, "queries dim"]
-EdgeWeights = Float[Array, " edges"]
 
 
 class Reading(NamedTuple):
@@ -66,11 +65,11 @@ class NBFLayer(nn.Module):
             relations = jnp.broadcast_to(table, (copies, *table.shape))
         inputs = block, states, relations, _boundary_values(queries), seeds
         multiply = self.message == "distmult"
-        if self.fused and edge_weights is None:
-            own, statistics = aggregation.fused_aggregate(*inputs, multiply=multiply)
-        else:
-            own, statistics = aggregation.aggregate(
-                *inputs, multiply=multiply, edge_weights=edge_weights
+        aggregate = aggregation.fused_aggregate if self.fused else aggregation.aggregate
+        own, statistics = aggregate(*inputs, multiply=multiply)
+        if edge_weights is not None:
+            statistics = aggregation.reweighted(
+                statistics, edge_weights, *inputs, multiply=multiply
             )
 
         if self.aggregator == "pna":
@@ -129,7 +128,7 @@ class NBFNet(nn.Module):
         return self.read(graph, queries).logits
 
     def on_cones(self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None) -> Logits:
-        """The same logits from only the rows that matter. Weights scale each block's messages."""
+        """The same logits from only the rows that matter. Weights scale some messages."""
         return self.read_cones(cones, edge_weights).logits
 
     def read(self, graph: jraph.GraphsTuple, queries: Queries) -> Reading:

@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgjax.models import NBFNet
+from kgjax.ops.graphs.aggregation import EdgeWeights
 from kgjax.ops.graphs.cones import ConeWalker, Queries
 from kgjax.ops.graphs.fact_graph import FactGraph
+from kgjax.ops.graphs.paths import own_edges
 
 NODES, RELATIONS, LAYERS = 24, 2, 3
 # One size for all plans keeps each form to one compilation.
@@ -117,7 +119,11 @@ def test_an_edge_weight_of_one_changes_nothing_and_zero_cuts_the_path():
             block, Queries(np.array([head]), np.array([0]), np.array([[2]]))
         ).padded()
         first, second = (np.ones(len(each.senders), np.float32) for each in cones.blocks)
-        weights = None if weight is None else [weight * first, second]
+        weights = (
+            None
+            if weight is None
+            else [EdgeWeights(np.arange(len(own)), own) for own in (weight * first, second)]
+        )
         return float(model.apply(initial_weights(model), cones, weights, method="on_cones")[0, 0])
 
     # Node 3 is isolated, so from there the tail hears nothing.
@@ -143,3 +149,22 @@ def test_nodes_that_look_alike_tie_exactly(form):
     inputs = (star, queries) if form == "dense" else (ConeWalker(2).walk(star, queries).padded(),)
     apply = functools.partial(model.apply, method=None if form == "dense" else "on_cones")
     assert len(np.unique(jax.jit(apply)(initial_weights(model), *inputs)[0, 1:])) == 1
+
+
+def test_weighting_only_the_heads_cone_gives_those_edges_the_same_gradients():
+    model, facts = NBFNet(RELATIONS, num_layers=3), np.array([[i, i % 2, i + 1] for i in range(6)])
+    query = Queries(np.array([1]), np.array([0]), np.array([[3]]))
+    walk = ConeWalker(3).walk(FactGraph(facts, 7, RELATIONS).whole, query)
+    variables, cones, own = initial_weights(model), walk.padded(), own_edges(walk)
+
+    def gradients(places):
+        def logit(factors):
+            weights = list(map(EdgeWeights, places, factors))
+            return model.apply(variables, cones, weights, method="on_cones")[0, 0]
+
+        return jax.jit(jax.grad(logit))([np.ones(len(each), np.float32) for each in places])
+
+    every = [np.arange(edges.shape[1]) for edges in walk.edges]
+    assert len(own[0]) < len(every[0])
+    for some, whole, places in zip(gradients(own), gradients(every), own, strict=True):
+        np.testing.assert_allclose(some, whole[places], atol=1e-5)

@@ -6,16 +6,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from kgjax.data import Slot, Triples
 from kgjax.data.graph import invert
 from kgjax.methods.nbfnet.propagation import Propagation, as_queries, over_parts
 from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops.graphs.aggregation import EdgeWeights
 from kgjax.ops.graphs.cones import Cones
-from kgjax.ops.graphs.paths import Path, best_paths
+from kgjax.ops.graphs.paths import Path, best_paths, own_edges
 from kgjax.ops.graphs.plans import Plan
-from kgjax.ops.tiles import next_power_of_two
 
 _LEAST_PADDED = 4096
 
@@ -50,14 +50,15 @@ class NBFNetScorer:
     def _paths(self, triple: Triples, top: int, score: Partial) -> list[Path]:
         propagation = self._propagation
         walk = propagation.walker().walk(propagation.facts.whole, as_queries(triple, "scoring"))
-        # Round sizes let other triples use the same compiled program.
-        rows, edges = np.split(walk.sizes, [len(walk.rows)])
-        sizes = [
-            np.full_like(own, next_power_of_two(max(*own.tolist(), _LEAST_PADDED)))
-            for own in (rows, edges)
+        # Small cones all take one shape, and so one compilation.
+        cones = walk.padded(np.maximum(walk.sizes, _LEAST_PADDED))
+        places = own_edges(walk)
+        padding = np.iinfo(np.int32).max
+        padded = [
+            np.pad(own, (0, max(_LEAST_PADDED - len(own), 0)), constant_values=padding)
+            for own in places
         ]
-        cones = walk.padded(np.concatenate(sizes))
-        gradients = _edge_gradients(self._model, self._weights, cones, score)
+        gradients = _edge_gradients(self._model, self._weights, cones, padded, score)
         return best_paths(walk, jax.device_get(gradients), top)
 
     def _orient(self, triples: Triples, slot: Slot) -> Triples:
@@ -83,9 +84,10 @@ def _first_logit(reading: Reading) -> Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _edge_gradients(
-    model: NBFNet, weights: PyTree, cones: Cones, score: Partial
+    model: NBFNet, weights: PyTree, cones: Cones, places: list[Int[Array, " edges"]], score: Partial
 ) -> list[Float[Array, " edges"]]:
-    def weighted(edge_weights: list[Array]) -> Array:
+    def weighted(factors: list[Array]) -> Array:
+        edge_weights = list(map(EdgeWeights, places, factors))
         return score(model.apply({"params": weights}, cones, edge_weights, method="read_cones"))
 
-    return jax.grad(weighted)([jnp.ones(len(block.senders)) for block in cones.blocks])
+    return jax.grad(weighted)([jnp.ones(len(own)) for own in places])

@@ -6,7 +6,7 @@ edge whose receiver is past the last row is padding. Several copies of the state
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -90,6 +90,34 @@ def fused_aggregate(
     )
     own, statistics = _fused(multiply, *padded, indices)
     return own[..., :dim], statistics[..., :dim]
+
+
+class EdgeWeights(NamedTuple):
+    """Factors on all the edges into some rows. A place past the block's edges is padding."""
+
+    places: Int[AnyArray, " weighted"]
+    factors: Float[AnyArray, " weighted"]
+
+
+def reweighted(
+    statistics: Statistics,
+    weights: EdgeWeights,
+    block: jraph.GraphsTuple,
+    *inputs: Any,
+    multiply: bool = True,
+) -> Statistics:
+    """The statistics with the weighted rows' made again. Only their messages are stored."""
+    rows = statistics.shape[1]
+    senders, types, receivers = (
+        jnp.take(ids, weights.places, fill_value=filler)
+        for ids, filler in ((block.senders, 0), (block.edges, 0), (block.receivers, rows))
+    )
+    part = block._replace(senders=senders, edges=types, receivers=receivers)
+    again = aggregate(part, *inputs, multiply=multiply, edge_weights=jnp.asarray(weights.factors))[
+        1
+    ]
+    is_weighted = jnp.zeros(rows, bool).at[receivers].set(True, mode="drop")
+    return jnp.where(is_weighted[:, None, None], again, statistics)
 
 
 def message_counts(block: jraph.GraphsTuple) -> Int[Array, " rows"]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from kgjax.ops.cpu.cones import IS_OWN, NODE
+from kgjax.ops.cpu.cones import IS_OWN, NODE, RECEIVER
 from kgjax.ops.graphs.cones import ConeWalk
 
 
@@ -19,10 +19,18 @@ class Path(NamedTuple):
     relations: list[int]
 
 
+def own_edges(walk: ConeWalk) -> list[Int[np.ndarray, " edges"]]:
+    """In each layer, the places of the edges into rows that have heard from the head."""
+    return [
+        np.flatnonzero(rows[edges[RECEIVER], IS_OWN]).astype(np.int32)
+        for rows, edges in zip(walk.rows, walk.edges, strict=False)
+    ]
+
+
 def best_paths(
     walk: ConeWalk, edge_weights: Sequence[Float[np.ndarray, " edges"]], top: int
 ) -> list[Path]:
-    """Paths from the head to the tail, by the mean weight of their edges.
+    """Paths from the head to the tail, by the mean weight of their edges among `own_edges`.
 
     A path's nth edge is one of layer n. A beam search keeps the `top` best paths into each node at
     each layer, and at least ten. No path visits a node twice, unless its head is its tail.
@@ -32,11 +40,12 @@ def best_paths(
     ends, totals = np.array([1]), np.zeros(1)
     nodes, relations = np.array([[head]]), np.empty((1, 0), int)
     found = []
-    for rows, edges, weights in zip(walk.rows, walk.edges, edge_weights, strict=False):
-        senders, types, receivers = edges
+    layers = zip(walk.rows, walk.edges, own_edges(walk), edge_weights, strict=False)
+    for rows, edges, places, weights in layers:
+        senders, types, receivers = edges[:, places]
         steps = pd.DataFrame({"end": senders, "edge": np.arange(len(senders))})
         paths = pd.DataFrame({"end": ends, "path": np.arange(len(ends))})
-        extended = paths.merge(steps[rows[receivers, IS_OWN] == 1])
+        extended = paths.merge(steps)
         path, edge = extended["path"].to_numpy(), extended["edge"].to_numpy()
         reached, total = rows[receivers[edge], NODE], totals[path] + weights[edge]
 

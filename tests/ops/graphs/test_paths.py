@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from kgjax.ops.cpu.cones import NODE
 from kgjax.ops.graphs.cones import ConeWalker, Queries
 from kgjax.ops.graphs.fact_graph import FactGraph
-from kgjax.ops.graphs.paths import best_paths
+from kgjax.ops.graphs.paths import best_paths, own_edges
 
 
 @given(seed=st.integers(0, 999))
@@ -18,7 +18,7 @@ def test_a_wide_beam_finds_every_simple_path_with_its_mean_weight(seed):
     # An edge's weight goes by its layer, its relation and the node it leads to.
     table = rng.normal(size=(3, 4, 6))
     weights = [
-        table[layer, types, walk.rows[layer][receivers, NODE]]
+        table[layer, types, walk.rows[layer][receivers, NODE]][own_edges(walk)[layer]]
         for layer, (_, types, receivers) in enumerate(walk.edges)
     ]
 
