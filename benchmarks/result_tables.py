@@ -16,7 +16,7 @@ class Row(NamedTuple):
     published: str = ""
     target: float | None = None
     # Why there is no run, if there is none.
-    reason: str = "the CPU budget was spent"
+    reason: str = "time ran out"
 
 
 def runs_of(preset: str) -> list[dict]:
@@ -44,7 +44,7 @@ def _verdict(values: list[float], target: float | None) -> str:
     verdict = (
         " met" if values and statistics.mean(values) >= target else " **missed**" * bool(values)
     )
-    return f"{target:g}".lstrip("0") + verdict
+    return f"{target:.3f}".lstrip("0") + verdict
 
 
 def _time(runs: list[dict]) -> str:
