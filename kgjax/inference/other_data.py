@@ -45,7 +45,7 @@ def on_new_entities(
     data: Data, split: str, own: KnowledgeGraph, split_options: dict[str, Any]
 ) -> KnowledgeGraph:
     """The data as a graph of its own, with the split that it brings or else one held out of it."""
-    columns = split_options["columns"]
+    columns = split_options.get("columns", "")
     other = load_like(data, columns)
     if _is_unsplit(other):
         # A run that held nothing out has no fraction to go by, so the default serves.

@@ -192,7 +192,7 @@ def test_steps_export_for_accelerators_without_callbacks(random_graph, name):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"negatives.kind": "hard"}, "Choose from unif, bern, principle, shared, all"),
+        ({"negatives.kind": "hard"}, "Choose from unif, bern, principle, shared, sampled, all"),
         ({"negatives.kind": "all", "loss.kind": "margin"}, "needs loss.kind=softmax"),
         ({"negatives.kind": "unif", "loss.relation_weight": 1}, "needs negatives.kind shared"),
         ({"train.optimizer": "lion"}, "Choose from sgd, adagrad, adam"),
