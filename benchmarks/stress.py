@@ -115,12 +115,14 @@ def kills() -> dict:
         killed = finished = 0
         while killed < KILLS or Path(method).exists():
             moment = rng.uniform(0, seconds) if killed < KILLS else _TIMEOUT
+            is_new = not Path(method).exists()
             outcome = Command(*train(method, method)).end(moment)
             assert outcome.status in (0, -9), outcome
             killed += outcome.status == -9
             if outcome.status == 0:
                 assert product(method) == product(f"{method}-unbroken"), method
                 shutil.rmtree(method)
+                seconds = outcome.seconds if is_new else seconds
                 finished += 1
         found[method] = {"kills": killed, "runs_equal_to_the_unbroken_one": finished}
         print(method, found[method], flush=True)
@@ -194,7 +196,7 @@ def hub() -> dict:
     """Two steps of each method, and questions about the hub."""
     links = pd.DataFrame([[label, label] for label in ["hub", *range(5000)]])
     brief, found = {"train.max_steps": 2, "eval.max_queries": 16}, {}
-    for method in SETTINGS:
+    for method in reversed(SETTINGS):
         is_pair, own = method in PAIR_METHODS, f"--workdir={method}"
         # These read or compare every entity, which at a million takes long with or without a hub.
         relations = 20 if method in ("akd_kgc", *PAIR_METHODS) else 1

@@ -42,7 +42,7 @@ def users_folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, users_folder, needed):
     if page.name in ("akd-kgc.md", "ermf.md"):
         encoder = kgjax.load_config("akd_kgc").text.encoder

@@ -21,6 +21,8 @@ _GROWTH, _MOST_COMMON_GROWTH = 1.25, 4
 # What an edge costs, in rows. A cone's edges must also be planned and stored.
 _DENSE_EDGE, _CONE_EDGE = 0.03, 0.1
 _CONE_ROW = 1.2
+# A plan of this many takes 2 GB, and a few are alive at a time.
+_MOST_EDGES = 170_000_000
 
 
 class Plan(NamedTuple):
@@ -77,7 +79,9 @@ class Planner:
                 break
             size, sizes = larger, larger_sizes
         cone_cost = _CONE_ROW * sizes[:layers].sum() + _CONE_EDGE * sizes[-layers:].sum()
-        if propagation == "cone" or cone_cost < size * dense_cost:
+        # All parts of a batch are planned at once, and each may list a hub's edges again.
+        batch_edges = sizes[-layers:].sum() * self._batch_size / size
+        if propagation == "cone" or (cone_cost < size * dense_cost and batch_edges <= _MOST_EDGES):
             self.part_size, self._sizes = size, sizes
 
     @property
