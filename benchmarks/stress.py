@@ -5,6 +5,7 @@ usage: python benchmarks/stress.py [--small_disk=DIR] [kills disk truncation riv
 `disk` fills the file system of DIR, so give it one of its own, such as a tmpfs of 64 MB.
 """
 
+import contextlib
 import gzip
 import multiprocessing
 import os
@@ -40,6 +41,7 @@ SETTINGS = dict.fromkeys(["complex", "rotate", "transe", "transe_mtp", "transh"]
     "ermf": _ENCODER | {"model.dim": 16, "train.epochs": 6, "train.checkpoint_every": 3},
 }
 PAIR_METHODS = ("matcher", "ermf")
+_METHODS = flags.DEFINE_list("methods", list(SETTINGS), "For kills and hub.")
 
 # A command is forked with the imports done, so that the time goes where things can break.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -106,27 +108,23 @@ def product(workdir: str | Path) -> list[bytes]:
     return [Path(workdir, name).read_bytes() for name in names]
 
 
-def kills() -> dict:
+def kills(method: str) -> dict:
     """SIGKILL at any moment from start to end. A run that finishes is checked, and begun anew."""
-    rng, found = np.random.default_rng(0), {}
-    for method in SETTINGS:
-        run(*train(method, f"{method}-warming"))
-        seconds = run(*train(method, f"{method}-unbroken")).seconds
-        killed = finished = 0
-        while killed < KILLS or Path(method).exists():
-            moment = rng.uniform(0, seconds) if killed < KILLS else _TIMEOUT
-            is_new = not Path(method).exists()
-            outcome = Command(*train(method, method)).end(moment)
-            assert outcome.status in (0, -9), outcome
-            killed += outcome.status == -9
-            if outcome.status == 0:
-                assert product(method) == product(f"{method}-unbroken"), method
-                shutil.rmtree(method)
-                seconds = outcome.seconds if is_new else seconds
-                finished += 1
-        found[method] = {"kills": killed, "runs_equal_to_the_unbroken_one": finished}
-        print(method, found[method], flush=True)
-    return found
+    run(*train(method, "warming"))
+    seconds = run(*train(method, "unbroken")).seconds
+    rng, killed, finished = np.random.default_rng(0), 0, 0
+    while killed < KILLS or Path("run").exists():
+        is_new = not Path("run").exists()
+        moment = rng.uniform(0, seconds) if killed < KILLS else _TIMEOUT
+        outcome = Command(*train(method, "run")).end(moment)
+        assert outcome.status in (0, -9), outcome
+        killed += outcome.status == -9
+        if outcome.status == 0:
+            assert product("run") == product("unbroken")
+            shutil.rmtree("run")
+            finished += 1
+            seconds = outcome.seconds if is_new else seconds
+    return {"kills": killed, "runs_equal_to_the_unbroken_one": finished}
 
 
 def disk() -> dict:
@@ -192,33 +190,29 @@ def _write_hub(path: Path, relations: int = 1) -> None:
     write(pd.concat([*stars, ring]), path)
 
 
-def hub() -> dict:
-    """Two steps of each method, and questions about the hub."""
-    links = pd.DataFrame([[label, label] for label in ["hub", *range(5000)]])
-    brief, found = {"train.max_steps": 2, "eval.max_queries": 16}, {}
-    for method in reversed(SETTINGS):
-        is_pair, own = method in PAIR_METHODS, f"--workdir={method}"
-        # These read or compare every entity, which at a million takes long with or without a hub.
-        relations = 20 if method in ("akd_kgc", *PAIR_METHODS) else 1
-        if is_pair:
-            data, asked = "hubs", ["--left=hub", "--right=hub"]
-            write(links, Path("hubs/links.tsv"))
-            for side in ("left", "right"):
-                _write_hub(Path(data, side, "triples.tsv"), relations)
-        else:
-            data, asked = "hub.tsv", ["--head=7", "--relation=in0", "--tail=hub"]
-            _write_hub(Path(data), relations)
-        outcome = Command(*train(method, method, data, **brief)).end()
-        found[method] = {"train_seconds": outcome.seconds}
-        if outcome.status:
-            found[method]["message"] = outcome.message
-        else:
-            answer = ["align", own] if is_pair else ["predict", own, *asked[1:]]
-            found[method]["answer_seconds"] = run(*answer).seconds
-            found[method]["explain_seconds"] = run("explain", own, *asked).seconds
-        print(method, found[method], flush=True)
-        shutil.rmtree(method, ignore_errors=True)
-    return found
+def hub(method: str) -> dict:
+    """Two steps, and questions about the hub."""
+    is_pair, brief = method in PAIR_METHODS, {"train.max_steps": 2, "eval.max_queries": 16}
+    # These read or compare every entity, which at a million takes long with or without a hub.
+    relations = 20 if method in ("akd_kgc", *PAIR_METHODS) else 1
+    if is_pair:
+        data, asked = "hubs", ["--left=hub", "--right=hub"]
+        write(pd.DataFrame([[x, x] for x in ["hub", *range(5000)]]), Path("hubs/links.tsv"))
+        for side in ("left", "right"):
+            _write_hub(Path(data, side, "triples.tsv"), relations)
+    else:
+        data, asked = "hub.tsv", ["--head=7", "--relation=in0", "--tail=hub"]
+        _write_hub(Path(data), relations)
+    if method == "nbfnet":
+        brief["train.batch_size"] = 64
+    commands = {
+        "train": train(method, "run", data, **brief),
+        "answer": ["align", "--workdir=run"]
+        if is_pair
+        else ["predict", "--workdir=run", *asked[1:]],
+        "explain": ["explain", "--workdir=run", *asked],
+    }
+    return {f"{name}_seconds": run(*command).seconds for name, command in commands.items()}
 
 
 def limits() -> dict:
@@ -264,12 +258,11 @@ CASES = {case.__name__: case for case in (kills, disk, truncation, rivals, hub, 
 
 def main(arguments: list[str]) -> None:
     for name in arguments[1:] or CASES:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.chdir(scratch)
-            found = CASES[name]()
-            os.chdir(Path(scratch).parent)
-        print(name, found)
-        record(f"stress/{name}", found)
+        for methods in [[each] for each in _METHODS.value] if name in ("kills", "hub") else [[]]:
+            with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+                found = CASES[name](*methods)
+            print(name, *methods, found, flush=True)
+            record("-".join([f"stress/{name}", *methods]), found)
 
 
 if __name__ == "__main__":
