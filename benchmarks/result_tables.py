@@ -16,7 +16,7 @@ class Row(NamedTuple):
     published: str = ""
     target: float | None = None
     # Why there is no run, if there is none.
-    reason: str = "time ran out"
+    reason: str = "not yet run"
 
 
 def runs_of(preset: str) -> list[dict]:
