@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from kgjax.ops import updates
 from kgjax.ops.graphs import aggregation
-from kgjax.ops.graphs.aggregation import EdgeWeights, Seeds, States
+from kgjax.ops.graphs.aggregation import Probes, Seeds, States
 from kgjax.ops.graphs.cones import Cones, Queries
 
 Logits = Float[Array, "queries candidates"]
@@ -53,7 +53,7 @@ class NBFLayer(nn.Module):
         states: States,
         queries: QueryVectors,
         seeds: Seeds,
-        edge_weights: EdgeWeights | None = None,
+        probes: Probes | None = None,
     ) -> States:
         copies, _, dim = states.shape
         if self.dependent:
@@ -64,13 +64,8 @@ class NBFLayer(nn.Module):
             table = self.param("relations", nn.initializers.normal(1.0), (self.num_types, dim))
             relations = jnp.broadcast_to(table, (copies, *table.shape))
         inputs = block, states, relations, _boundary_values(queries), seeds
-        multiply = self.message == "distmult"
         aggregate = aggregation.fused_aggregate if self.fused else aggregation.aggregate
-        own, statistics = aggregate(*inputs, multiply=multiply)
-        if edge_weights is not None:
-            statistics = aggregation.reweighted(
-                statistics, edge_weights, *inputs, multiply=multiply
-            )
+        own, statistics = aggregate(*inputs, multiply=self.message == "distmult", probes=probes)
 
         if self.aggregator == "pna":
             scalers, summaries = 3, statistics.reshape(-1, 4 * dim)
@@ -127,9 +122,9 @@ class NBFNet(nn.Module):
         """The dense form: every query updates every node of a `FactGraph`'s block."""
         return self.read(graph, queries).logits
 
-    def on_cones(self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None) -> Logits:
-        """The same logits from only the rows that matter. Weights scale some messages."""
-        return self.read_cones(cones, edge_weights).logits
+    def on_cones(self, cones: Cones, probes: Sequence[Probes] | None = None) -> Logits:
+        """The same logits from only the rows that matter. Each block may have `Probes`."""
+        return self.read_cones(cones, probes).logits
 
     def read(self, graph: jraph.GraphsTuple, queries: Queries) -> Reading:
         vectors, count = self.queries[queries.relations], len(queries.heads)
@@ -144,14 +139,12 @@ class NBFNet(nn.Module):
         rows = jnp.arange(logits.size).reshape(logits.shape)
         return Reading(logits, vectors, states.reshape(-1, self.dim), rows)
 
-    def read_cones(
-        self, cones: Cones, edge_weights: Sequence[EdgeWeights] | None = None
-    ) -> Reading:
+    def read_cones(self, cones: Cones, probes: Sequence[Probes] | None = None) -> Reading:
         vectors = self.queries[cones.relations]
         states = _boundary_values(vectors)[None]
-        weights: Sequence[EdgeWeights | None] = edge_weights or [None] * self.num_layers
+        by_layer: Sequence[Probes | None] = probes or [None] * self.num_layers
         for layer, block, seeds, own in zip(
-            self.layers, cones.blocks, cones.seeds, weights, strict=True
+            self.layers, cones.blocks, cones.seeds, by_layer, strict=True
         ):
             states = layer(block, states, vectors, seeds[None], own)
         scored, rows = states[0, cones.scored_rows], jnp.asarray(cones.outputs)

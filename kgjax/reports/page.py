@@ -17,7 +17,6 @@ from kgjax.reports.tables import cell, metrics_table
 from kgjax.runtime.progress import silenced
 
 _POINTS, _EXAMPLES = 2000, 3
-_MOST_FACTS_TO_EXPLAIN = 300_000
 _BREAKDOWNS = {
     "relation": "By relation",
     "relation_type": "By type of relation",
@@ -129,9 +128,6 @@ def _examples(model: Model | Aligner) -> Iterator[Section]:
         return
     graph = model.graph
     facts = next(own for own in (graph.test, graph.valid, graph.train) if len(own))
-    # A path model's explanation may take more memory than its training did.
-    if model.reads_paths and len(graph.train) > _MOST_FACTS_TO_EXPLAIN:
-        return
     count = 1 if model.reads_paths else min(_EXAMPLES, len(facts))
     for triple in facts[rng.choice(len(facts), count, replace=False)]:
         labels = [graph.vocabulary(slot).labels[triple[slot]] for slot in Slot]

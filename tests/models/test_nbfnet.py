@@ -8,10 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgjax.models import NBFNet
-from kgjax.ops.graphs.aggregation import EdgeWeights
 from kgjax.ops.graphs.cones import ConeWalker, Queries
 from kgjax.ops.graphs.fact_graph import FactGraph
-from kgjax.ops.graphs.paths import own_edges
 
 NODES, RELATIONS, LAYERS = 24, 2, 3
 # One size for all plans keeps each form to one compilation.
@@ -110,28 +108,6 @@ def test_the_model_equals_its_equations_written_out():
     np.testing.assert_allclose(logits[0], expected, atol=1e-4)
 
 
-def test_an_edge_weight_of_one_changes_nothing_and_zero_cuts_the_path():
-    model, chain = NBFNet(RELATIONS, num_layers=2), np.array([[0, 0, 1], [1, 1, 2]])
-    walker, block = ConeWalker(2), FactGraph(chain, 4, RELATIONS).whole
-
-    def logit(head, weight=None):
-        cones = walker.walk(
-            block, Queries(np.array([head]), np.array([0]), np.array([[2]]))
-        ).padded()
-        first, second = (np.ones(len(each.senders), np.float32) for each in cones.blocks)
-        weights = (
-            None
-            if weight is None
-            else [EdgeWeights(np.arange(len(own)), own) for own in (weight * first, second)]
-        )
-        return float(model.apply(initial_weights(model), cones, weights, method="on_cones")[0, 0])
-
-    # Node 3 is isolated, so from there the tail hears nothing.
-    assert logit(0, weight=1) == pytest.approx(logit(0), abs=1e-5)
-    assert logit(0, weight=0) == pytest.approx(logit(3), abs=1e-5)
-    assert logit(0) != pytest.approx(logit(3), abs=1e-3)
-
-
 def test_a_cone_holds_only_the_rows_that_matter():
     chain = FactGraph(np.array([[i, 0, i + 1] for i in range(99)]), 100, 1).whole
     queries = Queries(np.array([10, 90]), np.zeros(2, int), np.array([[12, 50], [50, 50]]))
@@ -151,20 +127,19 @@ def test_nodes_that_look_alike_tie_exactly(form):
     assert len(np.unique(jax.jit(apply)(initial_weights(model), *inputs)[0, 1:])) == 1
 
 
-def test_weighting_only_the_heads_cone_gives_those_edges_the_same_gradients():
-    model, facts = NBFNet(RELATIONS, num_layers=3), np.array([[i, i % 2, i + 1] for i in range(6)])
+def test_probes_change_no_logit_and_have_the_references_gradients():
+    facts = np.array([[i, i % 2, i + 1] for i in range(6)])
     query = Queries(np.array([1]), np.array([0]), np.array([[3]]))
-    walk = ConeWalker(3).walk(FactGraph(facts, 7, RELATIONS).whole, query)
-    variables, cones, own = initial_weights(model), walk.padded(), own_edges(walk)
+    cones = ConeWalker(3).walk(FactGraph(facts, 7, RELATIONS).whole, query).padded()
+    models = [NBFNet(RELATIONS, num_layers=3, fused=fused) for fused in (True, False)]
+    variables = initial_weights(models[0])
+    probes = [np.full(len(block.senders), 7, np.float32) for block in cones.blocks]
 
-    def gradients(places):
-        def logit(factors):
-            weights = list(map(EdgeWeights, places, factors))
-            return model.apply(variables, cones, weights, method="on_cones")[0, 0]
+    def logit(model, probes):
+        return model.apply(variables, cones, probes, method="on_cones")[0, 0]
 
-        return jax.jit(jax.grad(logit))([np.ones(len(each), np.float32) for each in places])
-
-    every = [np.arange(edges.shape[1]) for edges in walk.edges]
-    assert len(own[0]) < len(every[0])
-    for some, whole, places in zip(gradients(own), gradients(every), own, strict=True):
-        np.testing.assert_allclose(some, whole[places], atol=1e-5)
+    probed = jax.jit(jax.value_and_grad(logit, 1), static_argnums=0)
+    (value, ours), (_, expected) = (probed(model, probes) for model in models)
+    np.testing.assert_allclose(value, logit(models[0], None), atol=1e-5)
+    assert all(np.abs(layer).max() > 1e-4 for layer in ours)
+    np.testing.assert_allclose(np.concatenate(ours), np.concatenate(expected), atol=1e-4)

@@ -6,15 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, Float, Int, PyTree
+from jaxtyping import Array, Float, PyTree
 
 from kgjax.data import Slot, Triples
 from kgjax.data.graph import invert
 from kgjax.methods.nbfnet.propagation import Propagation, as_queries, over_parts
 from kgjax.models.nbfnet import Logits, NBFNet, Reading
-from kgjax.ops.graphs.aggregation import EdgeWeights
+from kgjax.ops.graphs.aggregation import Probes
 from kgjax.ops.graphs.cones import Cones
-from kgjax.ops.graphs.paths import Path, best_paths, own_edges
+from kgjax.ops.graphs.paths import Path, best_paths
 from kgjax.ops.graphs.plans import Plan
 
 _LEAST_PADDED = 4096
@@ -52,13 +52,7 @@ class NBFNetScorer:
         walk = propagation.walker().walk(propagation.facts.whole, as_queries(triple, "scoring"))
         # Small cones all take one shape, and so one compilation.
         cones = walk.padded(np.maximum(walk.sizes, _LEAST_PADDED))
-        places = own_edges(walk)
-        padding = np.iinfo(np.int32).max
-        padded = [
-            np.pad(own, (0, max(_LEAST_PADDED - len(own), 0)), constant_values=padding)
-            for own in places
-        ]
-        gradients = _edge_gradients(self._model, self._weights, cones, padded, score)
+        gradients = _edge_gradients(self._model, self._weights, cones, score)
         return best_paths(walk, jax.device_get(gradients), top)
 
     def _orient(self, triples: Triples, slot: Slot) -> Triples:
@@ -83,11 +77,8 @@ def _first_logit(reading: Reading) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _edge_gradients(
-    model: NBFNet, weights: PyTree, cones: Cones, places: list[Int[Array, " edges"]], score: Partial
-) -> list[Float[Array, " edges"]]:
-    def weighted(factors: list[Array]) -> Array:
-        edge_weights = list(map(EdgeWeights, places, factors))
-        return score(model.apply({"params": weights}, cones, edge_weights, method="read_cones"))
+def _edge_gradients(model: NBFNet, weights: PyTree, cones: Cones, score: Partial) -> list[Probes]:
+    def probed(probes: list[Probes]) -> Array:
+        return score(model.apply({"params": weights}, cones, probes, method="read_cones"))
 
-    return jax.grad(weighted)([jnp.ones(len(own)) for own in places])
+    return jax.grad(probed)([jnp.zeros(len(block.senders)) for block in cones.blocks])

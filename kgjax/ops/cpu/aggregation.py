@@ -100,16 +100,19 @@ def _backward(
     senders: PerEdge,
     types: PerEdge,
     _receivers: PerEdge,
+    _probes: Float32[np.ndarray, " probes"],
     statistics: Statistics,
     by_own: States,
     by_statistics: Statistics,
     by_states: States,
     by_relations: Relations,
     by_sources: Float32[np.ndarray, "copies sources dim"],
+    by_probes: Float32[np.ndarray, "copies probes"],
 ) -> None:
     _, rows, dim = by_own.shape
     by_states[start:stop], by_relations[start:stop], by_sources[start:stop] = 0, 0, 0
-    one = repeat(1)
+    by_probes[start:stop] = 0
+    one, is_probed = repeat(1), by_probes.size > 0
     for index in range(start * rows, stop * rows):
         copy, row = divmod(index, rows)
         first, last = np.uint32(spans[row, 0]), np.uint32(spans[row, 1])
@@ -145,9 +148,12 @@ def _backward(
             for edge in range(first, last):
                 sender, kind = state_at + senders[edge] * dim, relation_at + types[edge] * dim
                 state, relation = load(states, sender), load(relations, kind)
-                slope = _slope(_message(multiply, state, relation), mean, high, low, terms)
+                message = _message(multiply, state, relation)
+                slope = _slope(message, mean, high, low, terms)
                 _add(by_states, sender, slope * relation if multiply else slope)
                 _add(by_relations, kind, slope * state if multiply else slope)
+                if is_probed:
+                    by_probes[copy, edge] += lanes.total(slope * message)
 
 
 @inlined

@@ -6,7 +6,7 @@ edge whose receiver is past the last row is padding. Several copies of the state
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,13 +18,14 @@ from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu import aggregation as kernels
 from kgjax.ops.cpu.lanes import WIDTH
 
-# Plans are made on the host and read on the device.
 States = Float[Array, "copies rows dim"]
 Relations = Float[Array, "copies relations dim"]
 Sources = Float[Array, "sources dim"]
 Seeds = Int[AnyArray, "copies rows"]
 # The mean, max, min and standard deviation of each row's messages.
 Statistics = Float[Array, "copies rows 4 dim"]
+# They change no value. A probe's gradient is that of a factor of one on its edge's message.
+Probes = Float[Array, " edges"]
 
 
 class BlockRows(NamedTuple):
@@ -44,17 +45,17 @@ def aggregate(
     seeds: Seeds,
     *,
     multiply: bool = True,
-    edge_weights: Float[Array, " edges"] | None = None,
+    probes: Probes | None = None,
 ) -> tuple[States, Statistics]:
     """Each row's previous state, and the statistics of its messages. This is the reference.
 
-    An edge's message is its sender's state times, or else plus, its relation's vector, all times
-    the edge's weight. `sources[seeds]`, the boundary value, is one more message.
+    An edge's message is its sender's state times, or else plus, its relation's vector.
+    `sources[seeds]`, the boundary value, is one more message.
     """
     rows = seeds.shape[1]
     messages = _messages(block, states, relations, multiply)
-    if edge_weights is not None:
-        messages *= edge_weights[:, None, None]
+    if probes is not None:
+        messages *= 1 + (probes - jax.lax.stop_gradient(probes))[:, None, None]
     messages = jnp.concatenate([messages, sources[seeds.T]])
     receivers = jnp.concatenate([block.receivers, jnp.arange(rows, dtype=block.receivers.dtype)])
     total, squares = (jraph.segment_sum(x, receivers, rows) for x in (messages, messages**2))
@@ -72,6 +73,7 @@ def fused_aggregate(
     seeds: Seeds,
     *,
     multiply: bool = True,
+    probes: Probes | None = None,
 ) -> tuple[States, Statistics]:
     """`aggregate` with a gradient that makes the messages again instead of storing them."""
     dim = states.shape[-1]
@@ -88,36 +90,9 @@ def fused_aggregate(
         jnp.clip(block.edges, 0, relations.shape[1] - 1),
         jnp.asarray(block.receivers),
     )
-    own, statistics = _fused(multiply, *padded, indices)
+    probes = jnp.zeros(0, states.dtype) if probes is None else probes
+    own, statistics = _fused(multiply, *padded, indices, probes)
     return own[..., :dim], statistics[..., :dim]
-
-
-class EdgeWeights(NamedTuple):
-    """Factors on all the edges into some rows. A place past the block's edges is padding."""
-
-    places: Int[AnyArray, " weighted"]
-    factors: Float[AnyArray, " weighted"]
-
-
-def reweighted(
-    statistics: Statistics,
-    weights: EdgeWeights,
-    block: jraph.GraphsTuple,
-    *inputs: Any,
-    multiply: bool = True,
-) -> Statistics:
-    """The statistics with the weighted rows' made again. Only their messages are stored."""
-    rows = statistics.shape[1]
-    senders, types, receivers = (
-        jnp.take(ids, weights.places, fill_value=filler)
-        for ids, filler in ((block.senders, 0), (block.edges, 0), (block.receivers, rows))
-    )
-    part = block._replace(senders=senders, edges=types, receivers=receivers)
-    again = aggregate(part, *inputs, multiply=multiply, edge_weights=jnp.asarray(weights.factors))[
-        1
-    ]
-    is_weighted = jnp.zeros(rows, bool).at[receivers].set(True, mode="drop")
-    return jnp.where(is_weighted[:, None, None], again, statistics)
 
 
 def message_counts(block: jraph.GraphsTuple) -> Int[Array, " rows"]:
@@ -172,8 +147,8 @@ def xla_backward(
     sources: Sources,
     seeds: Seeds,
     *rest: Array,
-) -> tuple[States, Relations, Float[Array, "copies sources dim"]]:
-    *indices, statistics, by_own, by_statistics = rest
+) -> tuple[States, Relations, Float[Array, "copies sources dim"], Float[Array, "copies probes"]]:
+    *indices, probes, statistics, by_own, by_statistics = rest
     block = _as_block(*indices)
     mean, high, low, deviation = statistics.transpose(2, 1, 0, 3)
     by_mean, by_high, by_low, by_deviation = by_statistics.transpose(2, 1, 0, 3)
@@ -208,12 +183,19 @@ def xla_backward(
         extremes = jnp.where(message == high, by_high, 0) + jnp.where(message == low, by_low, 0)
         return flat + spread * (message - mean) + extremes
 
-    return pull_back((slope(messages, *map(at_edges, terms)), slope(boundary, *terms), by_own))
+    by_messages = slope(messages, *map(at_edges, terms))
+    by_states, by_relations, by_sources = pull_back((by_messages, slope(boundary, *terms), by_own))
+    return by_states, by_relations, by_sources, (by_messages * messages)[: len(probes)].sum(-1).T
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _fused(
-    multiply: bool, states: States, relations: Relations, sources: Sources, indices: tuple
+    multiply: bool,
+    states: States,
+    relations: Relations,
+    sources: Sources,
+    indices: tuple,
+    _probes: Probes,
 ) -> tuple[States, Statistics]:
     kernel = functools.partial(kernels.forward, multiply)
     plain = functools.partial(xla_forward, multiply)
@@ -226,13 +208,13 @@ def _fused_forward(multiply: bool, *operands: Array) -> tuple[tuple[States, Stat
 
 
 def _fused_backward(multiply: bool, saved: tuple, gradients: tuple[States, Statistics]) -> tuple:
-    *vectors, indices, statistics = saved
-    by_states, by_relations, by_sources = kernel_or_plain(
+    *vectors, indices, probes, statistics = saved
+    by_states, by_relations, by_sources, by_probes = kernel_or_plain(
         functools.partial(kernels.backward, multiply),
         functools.partial(xla_backward, multiply),
-        *(*vectors, *indices, statistics, *gradients),
+        *(*vectors, *indices, probes, statistics, *gradients),
     )
-    return by_states, by_relations, by_sources.sum(0), None
+    return by_states, by_relations, by_sources.sum(0), None, by_probes.sum(0)
 
 
 _fused.defvjp(_fused_forward, _fused_backward)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
-from kgjax.ops.cpu.cones import IS_OWN, NODE, RECEIVER
+from kgjax.ops.cpu import paths as kernels
+from kgjax.ops.cpu.cones import NODE
 from kgjax.ops.graphs.cones import ConeWalk
+
+_LEAST_BEAM = 10
 
 
 class Path(NamedTuple):
@@ -19,44 +21,33 @@ class Path(NamedTuple):
     relations: list[int]
 
 
-def own_edges(walk: ConeWalk) -> list[Int[np.ndarray, " edges"]]:
-    """In each layer, the places of the edges into rows that have heard from the head."""
-    return [
-        np.flatnonzero(rows[edges[RECEIVER], IS_OWN]).astype(np.int32)
-        for rows, edges in zip(walk.rows, walk.edges, strict=False)
-    ]
-
-
 def best_paths(
     walk: ConeWalk, edge_weights: Sequence[Float[np.ndarray, " edges"]], top: int
 ) -> list[Path]:
-    """Paths from the head to the tail, by the mean weight of their edges among `own_edges`.
+    """Paths from the head to the tail, by the mean weight of their edges.
 
     A path's nth edge is one of layer n. A beam search keeps the `top` best paths into each node at
     each layer, and at least ten. No path visits a node twice, unless its head is its tail.
     """
-    head, tail = int(walk.queries.heads[0]), walk.rows[-1][0, NODE]
+    head, tail = int(walk.queries.heads[0]), int(walk.rows[-1][0, NODE])
+    width = max(top, _LEAST_BEAM)
     # Row 1 of the boundary is the head's.
     ends, totals = np.array([1]), np.zeros(1)
-    nodes, relations = np.array([[head]]), np.empty((1, 0), int)
+    nodes, relations = np.array([[head]], np.int32), np.empty((1, 0), np.int32)
     found = []
-    layers = zip(walk.rows, walk.edges, own_edges(walk), edge_weights, strict=False)
-    for rows, edges, places, weights in layers:
-        senders, types, receivers = edges[:, places]
-        steps = pd.DataFrame({"end": senders, "edge": np.arange(len(senders))})
-        paths = pd.DataFrame({"end": ends, "path": np.arange(len(ends))})
-        extended = paths.merge(steps)
-        path, edge = extended["path"].to_numpy(), extended["edge"].to_numpy()
-        reached, total = rows[receivers[edge], NODE], totals[path] + weights[edge]
+    for rows, (senders, types, receivers), weights in zip(
+        walk.rows, walk.edges, edge_weights, strict=False
+    ):
+        counts = np.bincount(ends, minlength=senders.max(initial=0) + 1)
+        firsts = np.concatenate([[0], np.cumsum(counts)])
+        kept = np.empty((2, min(width * len(rows), counts[senders].sum())), np.int64)
+        beam = firsts, totals, nodes, tail, width
+        path, edge = kept[:, : kernels.extend(rows, senders, weights, *beam, kept)]
+        ends, totals = receivers[edge], totals[path] + weights[edge]
+        nodes = np.column_stack([nodes[path], rows[ends, NODE]])
+        relations = np.column_stack([relations[path], types[edge]])
 
-        is_new = (nodes[path] != reached[:, None]).all(axis=1) | (reached == tail)
-        by_total = np.flatnonzero(is_new)[np.argsort(-total[is_new], kind="stable")]
-        kept = pd.Series(by_total).groupby(reached[by_total]).head(max(top, 10)).to_numpy()
-        ends, totals = receivers[edge[kept]], total[kept]
-        nodes = np.column_stack([nodes[path[kept]], reached[kept]])
-        relations = np.column_stack([relations[path[kept]], types[edge[kept]]])
-
-        arrived = reached[kept] == tail
+        arrived = nodes[:, -1] == tail
         found += [
             Path(
                 float(totals[index]) / len(relations[index]),

@@ -33,13 +33,21 @@ def test_hand_worked_statistics():
             [8 / 3, 6, -1]
         )
 
+        # The edges' messages 2 and 8 are each a third of the mean, and the second is the max.
+        by_probes = jax.jacrev(lambda p, form=form: form(*inputs, probes=p)[1][0, 0, :2, 0])(
+            jnp.zeros(len(block.senders))
+        )
+        np.testing.assert_allclose(by_probes[:, :2], [[2 / 3, 8 / 3], [0, 8]], rtol=1e-6)
+
 
 @functools.cache
 def with_gradients(form, multiply):
     def run(block, seeds, vectors, weights):
         function = aggregation.aggregate if form == "reference" else aggregation.fused_aggregate
         outputs, pull_back = jax.vjp(
-            lambda *v: function(block, *v, seeds, multiply=multiply), *vectors
+            lambda probes, *v: function(block, *v, seeds, multiply=multiply, probes=probes),
+            jnp.zeros(len(block.senders), vectors[0].dtype),
+            *vectors,
         )
         return outputs, pull_back(weights)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from kgjax.ops.cpu.cones import NODE
 from kgjax.ops.graphs.cones import ConeWalker, Queries
 from kgjax.ops.graphs.fact_graph import FactGraph
-from kgjax.ops.graphs.paths import best_paths, own_edges
+from kgjax.ops.graphs.paths import best_paths
 
 
 @given(seed=st.integers(0, 999))
@@ -18,7 +18,7 @@ def test_a_wide_beam_finds_every_simple_path_with_its_mean_weight(seed):
     # An edge's weight goes by its layer, its relation and the node it leads to.
     table = rng.normal(size=(3, 4, 6))
     weights = [
-        table[layer, types, walk.rows[layer][receivers, NODE]][own_edges(walk)[layer]]
+        table[layer, types, walk.rows[layer][receivers, NODE]]
         for layer, (_, types, receivers) in enumerate(walk.edges)
     ]
 
@@ -33,3 +33,18 @@ def test_a_wide_beam_finds_every_simple_path_with_its_mean_weight(seed):
     found, expected = best_paths(walk, weights, top=999), sorted(extend([0], []), reverse=True)
     assert [path[1:] for path in found] == [path[1:] for path in expected]
     np.testing.assert_allclose([path.weight for path in found], [path[0] for path in expected])
+
+
+@given(seed=st.integers(0, 999))
+def test_a_narrow_beam_keeps_the_best_paths_into_a_node(seed):
+    # Thirty ways into node 31, and one on from there.
+    middle = np.arange(1, 31)
+    facts = [[0, 0, m] for m in middle] + [[m, 0, 31] for m in middle] + [[31, 0, 32]]
+    query = Queries(np.array([0]), np.array([0]), np.array([[32]]))
+    walk = ConeWalker(3).walk(FactGraph(np.array(facts), 33, 1).whole, query)
+    into = np.random.default_rng(seed).normal(size=33)
+    weights = [
+        into[rows[edges[2], NODE]] for rows, edges in zip(walk.rows, walk.edges, strict=False)
+    ]
+    expected = middle[np.argsort(-into[middle])][:10]
+    assert [path.nodes[1] for path in best_paths(walk, weights, top=10)] == expected.tolist()
