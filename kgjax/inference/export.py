@@ -1,6 +1,7 @@
 """A model's vectors and splits as files for other programs."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from kgjax.inference.aligner import Aligner
 from kgjax.inference.model import Model
 from kgjax.runtime.remote import is_remote
 
+_ROWS_PER_BLOCK = 4096
 _MARK = ".kgjax-export"
 _PROJECTOR = """embeddings {{
   tensor_name: "{0}"
@@ -68,9 +70,17 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
 
 
 def _write_vectors(path: Path, vectors: Float[np.ndarray, "rows width"]) -> None:
-    columns = pa.table({str(index): column for index, column in enumerate(vectors.T)})
+    """Spelling the numbers is most of an export's time, so threads share the rows."""
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
-    pyarrow.csv.write_csv(columns, path, options)
+
+    def spelled(start: int) -> pa.Buffer:
+        columns, text = vectors[start : start + _ROWS_PER_BLOCK].T.copy(), pa.BufferOutputStream()
+        pyarrow.csv.write_csv(pa.table(dict(zip(names, columns, strict=True))), text, options)
+        return text.getvalue()
+
+    names = list(map(str, range(vectors.shape[1])))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads, path.open("wb") as file:
+        file.writelines(threads.map(spelled, range(0, len(vectors), _ROWS_PER_BLOCK)))
 
 
 def _labelled(model: Model | Aligner, split: str) -> pd.DataFrame:

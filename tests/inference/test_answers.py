@@ -83,7 +83,8 @@ def test_similar_sorts_by_cosine(run):
     ]
 
 
-def test_export_reads_back_and_overwrites_only_its_own(run, tmp_path):
+def test_export_reads_back_and_overwrites_only_its_own(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("kgjax.inference.export._ROWS_PER_BLOCK", 7)
     for _ in range(2):
         kgjax.export(run.model, tmp_path)
     vectors, table = run.model.weights["entities"], pd.read_parquet(tmp_path / "entities.parquet")
