@@ -23,11 +23,12 @@ def audit_split(graph: KnowledgeGraph, split: str) -> dict[str, int]:
         return triple_keys(rows, graph.num_entities, graph.num_relations)
 
     # Only the training facts between the split's own pairs of entities matter from here on.
-    train = train[is_among(unordered_pair_keys(train), unordered_pair_keys(triples))]
+    pairs = unordered_pair_keys(triples)
+    train = train[is_among(unordered_pair_keys(train), pairs)]
     train = train[np.unique(keys(train), return_index=True)[1]]
     copied = is_among(keys(triples), keys(train))
     mirrored = is_among(keys(triples[:, ::-1]), keys(train)) & (heads != tails)
-    train_pairs, pairs = np.sort(unordered_pair_keys(train)), unordered_pair_keys(triples)
+    train_pairs = np.sort(unordered_pair_keys(train))
     facts_on_pair = train_pairs.searchsorted(pairs, "right") - train_pairs.searchsorted(pairs)
 
     findings = {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from kgjax.data.chosen_columns import ChosenColumns
 from kgjax.data.columns import COLUMNS
 from kgjax.data.delimited import DECOMPRESSORS
 from kgjax.data.encoding import encode
@@ -16,7 +17,6 @@ from kgjax.data.graph import PARTS, SPLITS, KnowledgeGraph
 from kgjax.data.openke import read_numbered
 from kgjax.data.rdf import Statements
 from kgjax.data.readers import (
-    read_triple_table,
     triples_and_extras,
     warn_of_extras,
     whole_graph,
@@ -89,7 +89,7 @@ def load_folder(
 
 
 def _read_graph(
-    files: dict[str, Path], name: str, columns: str, extra_entities: Sequence[str] = ()
+    files: dict[str, Path], name: str, columns: ChosenColumns, extra_entities: Sequence[str] = ()
 ) -> KnowledgeGraph:
     table = read_facts(files["train"], columns)
     graph = encode(_read_parts(table, files, columns), name, extra_entities)
@@ -158,13 +158,15 @@ def _find_files(folder: Path) -> dict[str, Path]:
     return files_by_role(folder)
 
 
-def read_facts(path: Source, columns: str) -> Table:
+def read_facts(path: Source, columns: ChosenColumns) -> Table:
     if isinstance(path, Path) and path.name.lower().endswith("2id.txt"):
         return Table(read_numbered(path).set_axis(range(3), axis=1), list(COLUMNS), path)
-    return read_triple_table(path, columns)
+    return columns.read(path)
 
 
-def _read_parts(first: Table, files: dict[str, Path], columns: str) -> dict[str, pd.DataFrame]:
+def _read_parts(
+    first: Table, files: dict[str, Path], columns: ChosenColumns
+) -> dict[str, pd.DataFrame]:
     train, train_extras = whole_graph(first)
     parts = {"train": train}
     for part in (part for part in PARTS[1:] if part in files):

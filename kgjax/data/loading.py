@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from kgjax.data.benchmarks import BENCHMARKS, NOTATIONS, find_benchmark, text_folder
+from kgjax.data.chosen_columns import ChosenColumns
 from kgjax.data.columns import COLUMNS
 from kgjax.data.dated import hold_out_latest, take_dates
 from kgjax.data.encoding import encode
@@ -39,7 +40,7 @@ def load_data(
     split_by: str = "random",
     split_relations: str = "",
     date_column: str = "",
-    columns: str = "",
+    columns: str | ChosenColumns = "",
     described: bool = False,
 ) -> KnowledgeGraph | GraphPair:
     """Loads a benchmark by name, `world`, a folder, or one file or DataFrame of triples.
@@ -61,7 +62,7 @@ def load_data(
         split_by,
         split_relations,
         date_column,
-        columns,
+        columns if isinstance(columns, ChosenColumns) else ChosenColumns(columns),
     )
     graph: KnowledgeGraph | GraphPair
     if isinstance(source, pd.DataFrame):

@@ -15,7 +15,7 @@ from kgjax.data.folders import files_by_role, with_entity_files, with_rdf_texts
 from kgjax.data.images import find_images, own_images
 from kgjax.data.pairs import SIDES, GraphPair, Side, split_links
 from kgjax.data.rdf import Statements
-from kgjax.data.readers import read_triple_table, whole_graph
+from kgjax.data.readers import whole_graph
 from kgjax.data.splitting import SplitPlan
 from kgjax.data.tables import TEXT, Table, quote_row, read_table
 from kgjax.errors import KgjaxError
@@ -139,7 +139,7 @@ def _read_side(
         raise KgjaxError(f"{folder} needs a triples file, an attributes file, or both.")
     triples, values, statements = pd.DataFrame(columns=COLUMNS, dtype=TEXT), [], None
     if "triples" in files:
-        table = read_triple_table(files["triples"], plan.columns)
+        table = plan.columns.read(files["triples"])
         if statements := table.statements:
             values.append(rdf_attributes(table))
         if len(table.cells) or not statements:

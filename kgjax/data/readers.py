@@ -1,21 +1,16 @@
 """Tables of triples and of queries, checked cell by cell."""
 
-import dataclasses
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from kgjax.data.columns import COLUMNS, find_columns, is_header, named_columns, plain
-from kgjax.data.tables import TEXT, Source, Table, quote_row, read_table
+from kgjax.data.chosen_columns import ChosenColumns
+from kgjax.data.columns import COLUMNS, find_columns, is_header
+from kgjax.data.tables import TEXT, Source, Table, quote_row
 from kgjax.errors import KgjaxError
 
 logger = logging.getLogger(__name__)
-
-
-class Aliases(str):
-    """A run's `data.columns`: names that a later file's header may use, but need not."""
 
 
 def read_triples(source: Source, aliases: str = "") -> pd.DataFrame:
@@ -23,7 +18,7 @@ def read_triples(source: Source, aliases: str = "") -> pd.DataFrame:
 
     `aliases` are other names that a header may have for those, as `data.columns` gives them.
     """
-    labels, _ = triples_and_extras(_read_aliased(source, 3, aliases))
+    labels, _ = triples_and_extras(ChosenColumns(aliases, required=False).read(source))
     return labels.astype(str).reset_index(drop=True)
 
 
@@ -33,7 +28,7 @@ def read_queries(source: Source, aliases: str = "") -> pd.DataFrame:
     >>> read_queries(pd.DataFrame({"head": ["Honduras"], "relation": ["currency"]})).values.tolist()
     [['Honduras', 'currency', '']]
     """
-    table = _read_aliased(source, 2, aliases)
+    table = ChosenColumns(aliases, required=False).read(source, min_columns=2)
     labels = _labels(table, find_columns(table, at_least=2))
     labels = labels.mask(labels.apply(lambda cells: cells.str.strip().isin(["", "?"])), "")
     gaps = (labels == "").sum(axis=1)
@@ -44,34 +39,6 @@ def read_queries(source: Source, aliases: str = "") -> pd.DataFrame:
         )
     _check_spelling(table, labels)
     return labels.astype(str).reset_index(drop=True)
-
-
-def _read_aliased(source: Source, min_columns: int, aliases: str) -> Table:
-    wanted = [plain(name) for name in aliases.split(",")] if aliases else []
-    by_number = all(name.isdecimal() for name in wanted)
-
-    def has_them(row: Sequence[str]) -> bool:
-        return not by_number and len(set(wanted) & set(map(plain, row))) >= min_columns
-
-    table = read_table(
-        source, min_columns=min_columns, is_header=lambda row: has_them(row) or is_header(row)
-    )
-    names = list(map(plain, table.header or ()))
-    if has_them(names):
-        if twice := [name for name in wanted if names.count(name) > 1]:
-            raise KgjaxError(f"{table} has more than one column named {twice[0]!r}.")
-        slots = zip(COLUMNS, wanted, strict=True)
-        chosen = {slot: names.index(name) for slot, name in slots if name in names}
-        # With only two of them, a usual name may stand for the third.
-        usual = {k: v for k, v in named_columns(names).items() if v not in chosen.values()}
-        return dataclasses.replace(table, chosen=usual | chosen)
-    is_plain = len(set(COLUMNS) & set(names)) >= min_columns
-    if by_number and wanted not in ([], ["1", "2", "3"]) and not is_plain:
-        raise KgjaxError(
-            f"{table} may be in the order of the run's --columns={aliases}, or not. "
-            "Give it a header that names the head, relation and tail."
-        )
-    return table
 
 
 def whole_graph(table: Table) -> tuple[pd.DataFrame, int]:
@@ -85,35 +52,6 @@ def whole_graph(table: Table) -> tuple[pd.DataFrame, int]:
         logger.info("%s: the head, relation and tail are the columns %s.", table, names)
     warn_of_extras(table, extras)
     return labels, len(extras.columns)
-
-
-def read_triple_table(source: Source, columns: str = "") -> Table:
-    """`columns` chooses the head, relation and tail: by their names, or their numbers from 1."""
-    if isinstance(columns, Aliases):
-        return _read_aliased(source, 3, columns)
-    if not columns:
-        return read_table(source, min_columns=3, is_header=is_header)
-    wanted = [plain(name) for name in columns.split(",")]
-    if not len(wanted) == len(set(wanted)) == 3:
-        raise KgjaxError(
-            f"--columns takes three different columns, HEAD,RELATION,TAIL: {columns!r}."
-        )
-    by_number = all(name.isdecimal() for name in wanted)
-
-    def names_them(row: Sequence[str]) -> bool:
-        return set(wanted) <= set(map(plain, row))
-
-    table = read_table(source, min_columns=3, is_header=is_header if by_number else names_them)
-    numbers = [str(1 + column) for column in table.cells]
-    names = numbers if by_number else list(map(plain, table.header or ()))
-    if any(names.count(name) != 1 for name in wanted):
-        first = table.header or table.cells.head(1).to_numpy().ravel()
-        raise KgjaxError(
-            f"{table} does not have each of the columns {columns} once: {quote_row(first)}."
-        )
-    return dataclasses.replace(
-        table, chosen=dict(zip(COLUMNS, map(names.index, wanted), strict=True))
-    )
 
 
 def triples_and_extras(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:

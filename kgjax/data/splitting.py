@@ -7,6 +7,7 @@ import numbers
 import numpy as np
 from jaxtyping import Bool, Int
 
+from kgjax.data.chosen_columns import ChosenColumns
 from kgjax.data.graph import KnowledgeGraph, Triples
 from kgjax.data.keys import undirected_keys, unordered_pair_keys
 from kgjax.errors import KgjaxError
@@ -38,7 +39,7 @@ class SplitPlan:
     # Joined by `;`. If any are named, only their facts are held out.
     relations: str = ""
     date_column: str = ""
-    columns: str = ""
+    columns: ChosenColumns = dataclasses.field(default_factory=ChosenColumns)
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:

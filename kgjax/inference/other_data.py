@@ -9,8 +9,8 @@ import pandas as pd
 from jaxtyping import Bool
 
 from kgjax.data import SPLITS, Data, KnowledgeGraph, Slot, Triples, load_graph
+from kgjax.data.chosen_columns import ChosenColumns
 from kgjax.data.graph import PARTS
-from kgjax.data.readers import Aliases
 from kgjax.inference import labels
 from kgjax.ops.answers import AnswerIndex
 
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 def load_like(data: Data, columns: str, **options: Any) -> KnowledgeGraph:
     """Unsplit, and by the run's `columns` if the data has those names."""
     options = {"valid_fraction": 0, "test_fraction": 0} | options
-    return load_graph(data, columns=Aliases(columns), **options)
+    return load_graph(data, columns=ChosenColumns(columns, required=False), **options)
 
 
 def on_known_entities(
