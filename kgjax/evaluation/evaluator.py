@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import logging
-import math
 import time
 from typing import Any
 
@@ -60,8 +59,7 @@ class Evaluator:
 
     def sample(self, split: str, max_queries: int = 0) -> Triples:
         """The triples to rank. Each makes two queries."""
-        caps = [max(1, cap // 2) for cap in (max_queries, self.max_queries) if cap]
-        return _at_most(self.graph.split(split), *caps)
+        return _at_most(self.graph.split(split), _half(max_queries), _half(self.max_queries))
 
     def rank(self, scorer: Scorer, triples: Triples) -> Ranks:
         """The ranks of all heads, then of all tails."""
@@ -186,7 +184,7 @@ class Evaluator:
     def _make_examples(self, split: str) -> tuple[Triples, Bool[np.ndarray, " triples"]]:
         """A split's true triples and then its false ones, and which is which."""
         graph = self.graph
-        caps = math.ceil(self.max_queries / 2), self.fit_triples * (split == "valid")
+        caps = _half(self.max_queries), self.fit_triples * (split == "valid")
         positives = _at_most(graph.split(split), *caps)
         negatives = _at_most(graph.negatives(split), *caps)
         if not len(positives):
@@ -200,6 +198,10 @@ class Evaluator:
             )
         triples = np.concatenate([positives, negatives])
         return triples, np.arange(len(triples)) < len(positives)
+
+
+def _half(cap: int) -> int:
+    return cap and max(1, cap // 2)
 
 
 def _at_most(triples: Triples, *caps: int) -> Triples:

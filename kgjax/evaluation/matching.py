@@ -80,15 +80,19 @@ def shares_of(pairs: Links, logits: PerPair) -> PerPair:
     return sinkhorn(pairs, logits + _EAGERNESS)
 
 
-def overlap_offset(pairs: Links, logits: PerPair, sizes: list[int]) -> float:
-    """What to add to the logits if nearly all of both graphs' `sizes` entities find a partner."""
-    offset = 0.0
+def overlap_offset(pairs: Links, logits: PerPair, sizes: list[int]) -> tuple[float, PerPair]:
+    """What to add to the logits if nearly all of both graphs' `sizes` entities find a partner.
+
+    It comes with the shares that the logits then give.
+    """
+    offset, shares = 0.0, shares_of(pairs, logits)
     for _ in range(2):
-        matched = shares_of(pairs, logits + offset).sum() + 0.5
+        matched, before = shares.sum() + 0.5, offset
         log_odds = np.log(matched / np.maximum(np.add(sizes, 1) - matched, 0.5)).sum()
-        if not (offset := float(np.clip(log_odds - _USUAL_LOG_ODDS, 0, _EAGERNESS))):
-            break
-    return offset
+        offset = float(np.clip(log_odds - _USUAL_LOG_ODDS, 0, _EAGERNESS))
+        if offset != before:
+            shares = shares_of(pairs, logits + offset)
+    return offset, shares
 
 
 def calibrated_matching(pair: GraphPair, pairs: Links, logits: PerPair) -> Matching:

@@ -22,7 +22,8 @@ Features: TypeAlias = sparse.csr_array | np.ndarray
 # A feature that more entities than this share proposes no candidate, though it still counts.
 POSTINGS_PER_ROW = 2000
 _PAIRS_PER_BLOCK = 2**14
-_LEAST_ROWS, _MOST_SCORES = 512, 2**27
+# Wide rows need a taller tile than ranking's to repay reading the table.
+_LEAST_ROWS = 512
 
 
 def nearest(rows: Features, others: Features, top: int, below: float = np.inf) -> kernels.BestIds:
@@ -80,9 +81,7 @@ def _empty_lists(count: int, top: int) -> tuple[kernels.BestIds, kernels.BestSco
 
 def _product_tiles(rows: np.ndarray, others: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     table, size = devices.put(np.asarray(others, np.float32)), max(len(others), 1)
-    # A tile reads the whole table, which many wide rows must repay.
-    step = max(queries_per_tile(len(rows), size), min(len(rows), _LEAST_ROWS, _MOST_SCORES // size))
-    for own, tile in tiles(rows, step):
+    for own, tile in tiles(rows, queries_per_tile(len(rows), size, _LEAST_ROWS)):
         yield own, devices.to_host(similarities(tile, table))[: own.stop - own.start]
 
 

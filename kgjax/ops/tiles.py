@@ -13,12 +13,12 @@ _ACCELERATOR_SCORES = 2**27
 _MOST_SCORES = 2**28
 
 
-def queries_per_tile(num_queries: int, num_candidates: int) -> int:
+def queries_per_tile(num_queries: int, num_candidates: int, least: int = 64) -> int:
     """How many queries to score against all candidates at once."""
     on_cpu = jax.default_backend() == "cpu"
     budget, devices = (_CPU_SCORES, 1) if on_cpu else (_ACCELERATOR_SCORES, jax.device_count())
     # Each tile reads the whole table, so a large table gets at least enough queries to repay that.
-    least = max(1, min(64, _MOST_SCORES * devices // num_candidates))
+    least = max(1, min(least, _MOST_SCORES * devices // num_candidates))
     size = max(least, min(4096, budget // num_candidates // 4 * 4))
     return min(size, next_power_of_two(num_queries))
 

@@ -57,6 +57,6 @@ def test_weights_follow_the_channel_that_tells():
 
 def test_entities_are_left_alone_less_readily_where_nearly_all_find_a_partner():
     pairs, logits = np.arange(100).repeat(2).reshape(-1, 2), np.full(100, 30.0)
-    offsets = [overlap_offset(pairs, logits, [size, size]) for size in (1000, 120, 100)]
+    offsets = [overlap_offset(pairs, logits, [size, size])[0] for size in (1000, 120, 100)]
     assert offsets[::2] == [0, 4]
     assert offsets[1] == pytest.approx(2 * np.log(100.5 / 20.5) - 1.5)

@@ -17,6 +17,8 @@ from kgjax.ops.pairs import shared_features as shared
 MOST_DENSE_PAIRS = 2**32
 _PROFILE_WIDTH = 64
 _LEAST_TRUST = 0.1
+# Profiles are fitted to the training links, so those cannot measure it.
+_PROFILE_TRUST = 0.25
 
 
 class View(NamedTuple):
@@ -84,15 +86,8 @@ class Channels:
             known = left_rows[anchors[:, 0]]
             ridge = known.T @ known + np.eye(known.shape[1], dtype=np.float32)
             expected = left_rows @ np.linalg.solve(ridge, known.T @ right_rows[anchors[:, 1]])
-            views.append(
-                View(
-                    "profiles",
-                    unit_rows(expected),
-                    unit_rows(right_rows),
-                    counts=False,
-                    trust=0.25,
-                )
-            )
+            rows = unit_rows(expected), unit_rows(right_rows)
+            views.append(View("profiles", *rows, counts=False, trust=_PROFILE_TRUST))
         return views
 
     def candidates(self, views: list[View]) -> Links:

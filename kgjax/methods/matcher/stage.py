@@ -72,7 +72,8 @@ class MatcherStage(Stage):
         return Batch(range(step, step + 1), None)
 
     def advance(self, state: State, arrays: None, first: int, stop: int) -> tuple[State, Totals]:
-        _, pairs, _, _, shares = self.play(state["weights"])
+        played = self.play(state["weights"])
+        pairs, shares = played.candidates, played.shares
         accepted = pairs[is_mutual_best(pairs, shares) & (shares > self._config.model.accept)]
         partners = self._partners(accepted)
         changed = np.mean(partners != np.asarray(state["weights"]["partners"]))
@@ -91,8 +92,8 @@ class MatcherStage(Stage):
         prior = channels.prior_weights(views)
         weights = matching.fit_weights(pairs, evidence, pair.valid, prior)
         logits = matching.logits_of(evidence, weights)
-        logits += matching.overlap_offset(pairs, logits, list(map(len, self._channels.free)))
-        return Round(views, pairs, weights, logits, matching.shares_of(pairs, logits))
+        offset, shares = matching.overlap_offset(pairs, logits, list(map(len, self._channels.free)))
+        return Round(views, pairs, weights, logits + offset, shares)
 
     def _partners(self, accepted: Links) -> np.ndarray:
         pair = self._evaluator.pair
@@ -105,8 +106,8 @@ class MatcherStage(Stage):
         """Every round is as large as the evaluation."""
 
     def validate(self, weights: PyTree) -> dict[str, float]:
-        _, pairs, _, _, shares = self.play(weights)
-        return self._evaluator.validate(ListedScores(pairs, shares, self._evaluator.pair.shape))
+        played, shape = self.play(weights), self._evaluator.pair.shape
+        return self._evaluator.validate(ListedScores(played.candidates, played.shares, shape))
 
     def finish(self, weights: PyTree) -> PyTree:
         last = self.play(weights)
