@@ -18,13 +18,15 @@ class ChosenColumns:
     spelled: str = ""
     required: bool = True
 
-    def read(self, source: Source, min_columns: int = 3) -> Table:
-        if not self.spelled:
-            return read_table(source, min_columns=min_columns, is_header=is_header)
-        if not len(self._wanted) == len(set(self._wanted)) == 3:
+    def __post_init__(self) -> None:
+        if self.spelled and not len(self._wanted) == len(set(self._wanted)) == 3:
             raise KgjaxError(
                 f"--columns takes three different columns, HEAD,RELATION,TAIL: {self.spelled!r}."
             )
+
+    def read(self, source: Source, min_columns: int = 3) -> Table:
+        if not self.spelled:
+            return read_table(source, min_columns=min_columns, is_header=is_header)
         return self._required(source) if self.required else self._optional(source, min_columns)
 
     @property
@@ -67,13 +69,20 @@ class ChosenColumns:
             if twice := [name for name in self._wanted if names.count(name) > 1]:
                 raise KgjaxError(f"{table} has more than one column named {twice[0]!r}.")
             chosen = self._places(names)
+            if any(names[at] in COLUMNS and names[at] != slot for slot, at in chosen.items()):
+                raise KgjaxError(
+                    f"{table} may mean its header as the run's --columns={self.spelled} does, or "
+                    "as kgjax writes it. Name its columns subject, predicate and object."
+                )
             # With only two of them, a usual name may stand for the third.
             usual = {k: v for k, v in named_columns(names).items() if v not in chosen.values()}
             return dataclasses.replace(table, chosen=usual | chosen)
-        is_plain = len(set(COLUMNS) & set(names)) >= min_columns
-        if self._by_number and self._wanted != ["1", "2", "3"] and not is_plain:
+        # Numbers may have overruled the very names that this header has.
+        named = set(COLUMNS) & set(names) if self._by_number else named_columns(names)
+        if len(named) < min_columns and self._wanted != ["1", "2", "3"]:
             raise KgjaxError(
-                f"{table} may be in the order of the run's --columns={self.spelled}, or not. "
+                f"{table} may be in the order of the file that needed --columns={self.spelled}, "
+                "or not. "
                 "Give it a header that names the head, relation and tail."
             )
         return table

@@ -23,6 +23,10 @@ _NAMES = {
         "tail": ["tail", "object", "obj", "target", "dst", "to", "entity2", "node2"],
     }.items()
 }
+NAME_THEM = (
+    "Name the columns head, relation and tail in a header. "
+    "To train or inspect, --columns can choose them instead."
+)
 _INITIALS = ("hrt", "spo")
 
 
@@ -68,8 +72,7 @@ def find_columns(table: Table, *, at_least: int = 3) -> dict[str, int]:
         return in_order
     missing = " or ".join(slot for slot in COLUMNS if slot not in named)
     raise KgjaxError(
-        f"{table} has no {missing} column in its header: {quote_row(table.header)}. "
-        "Name the columns head, relation and tail, or choose them with --columns."
+        f"{table} has no {missing} column in its header: {quote_row(table.header)}. {NAME_THEM}"
     )
 
 
@@ -85,7 +88,7 @@ def _refuse_doubtful(table: Table, named: dict[str, int]) -> None:
         if found := rivals.get(plain(header[column])):
             raise KgjaxError(
                 f"{table}: the {slot} could be the column {header[column]!r} or "
-                f"{header[found[0]]!r}. Choose with --columns."
+                f"{header[found[0]]!r}. {NAME_THEM}"
             )
 
 
@@ -105,7 +108,6 @@ def _unnamed_columns(table: Table) -> list[int]:
         if first.str.fullmatch(r"\d*").all() and first.is_unique:
             raise KgjaxError(
                 f"{table.place(cells.index[0])}: the first of {len(columns)} columns could be row "
-                "numbers or heads. Add a header that names the head, relation and tail columns, "
-                "or choose them with --columns."
+                f"numbers or heads. {NAME_THEM}"
             )
     return columns[:3]

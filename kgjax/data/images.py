@@ -28,6 +28,8 @@ class Images:
 
     entities: np.ndarray
     content: np.ndarray
+    # A digest of what features were made from. Their own last bits depend on the hardware.
+    origin: str = ""
 
     def __len__(self) -> int:
         return len(self.entities)

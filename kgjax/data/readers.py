@@ -95,7 +95,7 @@ def _warn_of_doubtful_shape(table: Table, labels: pd.DataFrame, *, has_extras: b
             )
         logger.warning(
             "%s is read as a fact, but looks like a header: %s. If it is one, name the columns "
-            "head, relation and tail, or give --columns.",
+            "head, relation and tail, or choose them by name with --columns.",
             table.place(labels.index[0]),
             quote_row(first),
         )

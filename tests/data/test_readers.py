@@ -215,6 +215,16 @@ def test_a_later_file_may_use_the_runs_columns(write, text, aliases):
     assert read_triples(write(text), aliases).to_numpy().tolist() == [["a", "r", "b"]]
 
 
-def test_after_numbered_columns_a_later_file_must_say_its_order(write):
+@pytest.mark.parametrize("aliases", ["3,2,1", "drug,effect,target"])
+@pytest.mark.parametrize("read", [read_triples, read_queries])
+def test_after_chosen_columns_a_later_file_must_say_its_order(write, aliases, read):
     with pytest.raises(KgjaxError, match="Give it a header"):
-        read_triples(write("b,r,a\n"), "3,2,1")
+        read(write("b,r,?\n"), aliases)
+
+
+def test_after_swapped_columns_kgjaxs_own_header_is_ambiguous(write):
+    swapped = "tail,relation,head"
+    with pytest.raises(KgjaxError, match="subject, predicate and object"):
+        read_triples(write("head,relation,tail\na,r,b\n"), swapped)
+    triples = read_triples(write("object,predicate,subject\nb,r,a\n"), swapped)
+    assert triples.to_numpy().tolist() == [["a", "r", "b"]]
