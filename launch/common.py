@@ -20,6 +20,7 @@ QUIET = flags.DEFINE_bool("quiet", False, "Show only errors on standard error.")
 
 USER_ERROR, TRY_AGAIN = 2, 75
 _OVERRIDE = "config."
+_INPUTS = ("data", "triples", "queries", "candidates", "config", "sweep")
 
 
 def run(main: Callable[[], None]) -> NoReturn:
@@ -124,9 +125,16 @@ def _unless_late_transfer(report: "sys.UnraisableHookArgs") -> None:
 
 
 def _check_output() -> None:
-    """Finds a mistyped folder before the work, not after."""
-    if OUTPUT.value is not None and not Path(OUTPUT.value).expanduser().parent.is_dir():
+    """Finds a mistyped path before the work, not after."""
+    if OUTPUT.value is None:
+        return
+    if not (output := Path(OUTPUT.value).expanduser()).parent.is_dir():
         raise KgjaxError(f"There is no folder for --output={OUTPUT.value}.")
+    for name in _INPUTS:
+        if name in flags.FLAGS and (given := flags.FLAGS[name].value) and output.is_file():
+            source = Path(given).expanduser()
+            if source.exists() and source.samefile(output):
+                raise KgjaxError(f"--output would overwrite the file of --{name}. Choose another.")
 
 
 def _show_own_logs() -> None:

@@ -9,6 +9,7 @@ from kgjax.launch import common
 import kgjax
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
+flags.FLAGS[common.OUTPUT.name].help = "A new or empty folder, or an earlier export."
 
 
 def main() -> None:

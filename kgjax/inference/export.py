@@ -30,6 +30,8 @@ _PROJECTOR = """embeddings {{
 
 def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
     """Writes each table of vectors as Parquet, `.npz` and projector files, and the splits."""
+    if not isinstance(model, Model | Aligner):
+        raise KgjaxError(f"Export takes what kgjax.load_model returns, not {model!r:.60}.")
     if is_remote(folder):
         raise KgjaxError("Export to a local folder, and copy that to the bucket.")
     tables, folder = model.embeddings(), Path(folder).expanduser()

@@ -12,6 +12,7 @@ from kgjax.errors import KgjaxError
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_COMPRESSED = re.compile(r"(?<!\.parquet)\.(gz|bz2|xz)$")
 _BREAKS = r"[\t\r\n]"
 
 
@@ -43,14 +44,17 @@ def findings_table(findings: dict[str, Any], prefix: str = "") -> pd.DataFrame:
 
 def write_table(table: pd.DataFrame, output: str | None = None) -> None:
     """Writes CSV or Parquet by a file's ending, aligned columns to a terminal, and else TSV."""
+    ending = Path(_COMPRESSED.sub("", (output or "").lower())).suffix
+    if ending not in ("", ".tsv", ".txt", ".csv", ".parquet"):
+        raise KgjaxError(f"This table can be written as .tsv, .csv or .parquet, not as {ending}.")
     texts = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
     # A column of mixed values is text too.
     table = table.astype(dict.fromkeys(texts, "string")).fillna(dict.fromkeys(texts, ""))
     if output is None and sys.stdout.isatty():
         print(_aligned(table, texts))
-    elif output is not None and output.lower().endswith(".parquet"):
+    elif ending == ".parquet":
         table.to_parquet(output, index=False)
-    elif output is not None and output.lower().endswith(".csv"):
+    elif ending == ".csv":
         # A spreadsheet would run a cell that starts like a formula. An apostrophe keeps it text.
         guarded = {name: table[name].str.replace(_FORMULA, "'", regex=True) for name in texts}
         table.assign(**guarded).to_csv(output, index=False, lineterminator="\r\n")

@@ -69,6 +69,10 @@ def test_score_reads_what_predict_writes(workdir, tmp_path):
     scored = table(kgjax("score", f"--workdir={workdir}", f"--triples={answers}"))
     pd.testing.assert_frame_equal(scored[list(predicted)], predicted, atol=1e-4)
 
+    before = answers.read_bytes()
+    refused = kgjax("score", f"--workdir={workdir}", f"--triples={answers}", f"--output={answers}")
+    assert (refused.returncode, answers.read_bytes()) == (2, before)
+
 
 @pytest.mark.parametrize(
     ("arguments", "message"),

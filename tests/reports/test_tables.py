@@ -10,13 +10,19 @@ def table_of(labels):
     return pd.DataFrame({"head": labels, "relation": "r", "tail": labels[::-1], "score": -1.5})
 
 
-@pytest.mark.parametrize("name", ["out.tsv", "out.csv"])
+@pytest.mark.parametrize("name", ["out.tsv", "out.csv", "out.CSV.gz", "out.parquet"])
 def test_output_reads_back_the_same(tmp_path, name):
     table = table_of(['12" pipe', '"x', "a, b", "007", "NA", "nan", "back\\slash", "日本"])
     write_table(table, str(tmp_path / name))
     assert (
         read_triples(tmp_path / name).to_numpy().tolist() == table.iloc[:, :3].to_numpy().tolist()
     )
+
+
+def test_an_ending_of_another_format_is_refused(tmp_path):
+    with pytest.raises(KgjaxError, match=r"not as \.xlsx"):
+        write_table(table_of(["a"]), str(tmp_path / "out.xlsx"))
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_spreadsheet_gets_text_not_formulas(tmp_path):
