@@ -76,6 +76,10 @@ class TextEncoder:
         dtype = "float32" if on_cpu else "bfloat16"
         return Bert(**self._described["bert"], dtype=dtype, remat=not on_cpu)
 
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return caches.digest([self.description, *jax.tree.leaves(self.weights)])
+
     def special(self, role: str) -> int:
         """The id of `cls`, `sep` or `mask`."""
         return self._described["special"][role]
@@ -109,7 +113,7 @@ class TextEncoder:
             return encode_sentences(lambda tokens, _: run(tokens), sentences, max_tokens)[places]
 
         settings = json.dumps([max_tokens, pooling, self.bert.dtype, list(texts)])
-        key = caches.digest([self.description, settings, *jax.tree.leaves(self.weights)])
+        key = caches.digest([self.fingerprint, settings])
         return caches.cached_features(key, compute)
 
 

@@ -5,6 +5,7 @@ import functools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -87,6 +88,7 @@ class _Extractor:
     def extract(self, images: Images) -> Images:
         """Leaves out the pictures that cannot be read, and features that are zero or not finite."""
         content = images.content
+        keys: list[Any] = [content] if images.are_features else []
         if not images.are_features:
             with (
                 progress_bar("encoding images", "image", len(images)) as bar,
@@ -95,11 +97,10 @@ class _Extractor:
                 parts = []
                 for start in range(0, len(images), _IMAGES_PER_CACHE_ENTRY):
                     sources = content[start : start + _IMAGES_PER_CACHE_ENTRY]
-                    parts.append(
-                        self._features(
-                            list(threads.map(lambda x: read_picture(x, self._size), sources))
-                        )
-                    )
+                    pictures = list(threads.map(lambda x: read_picture(x, self._size), sources))
+                    features, key = self._features(pictures)
+                    parts.append(features)
+                    keys.append(key)
                     bar.update(len(sources))
             content = np.concatenate(parts)
         is_usable = np.isfinite(content).all(axis=1) & content.any(axis=1)
@@ -114,15 +115,16 @@ class _Extractor:
                 len(images),
                 quote_row(examples),
             )
-        return Images(images.entities[is_usable], content[is_usable])
+        entities = images.entities[is_usable]
+        return Images(entities, content[is_usable], caches.digest([entities, *keys]))
 
-    def _features(self, pictures: list[Pixels | None]) -> np.ndarray:
-        found = np.zeros((len(pictures), FEATURES), np.float32)
+    def _features(self, pictures: list[Pixels | None]) -> tuple[np.ndarray, str]:
+        found, key = np.zeros((len(pictures), FEATURES), np.float32), ""
         if readable := [index for index, one in enumerate(pictures) if one is not None]:
             pixels = np.stack([one for one in pictures if one is not None])
             key = caches.digest([self._weights_digest, str(self._size), pixels])
             found[readable] = caches.cached_features(key, lambda: self._run(pixels))
-        return found
+        return found, key
 
     def _run(self, pixels: np.ndarray) -> np.ndarray:
         budget = _CPU_PIXELS if jax.default_backend() == "cpu" else _ACCELERATOR_PIXELS

@@ -8,6 +8,7 @@ from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.methods.ermf.stage import ERMFStage
 from kgjax.ops.candidates import unit_rows
 from kgjax.ops.rows import NO_ROW
+from kgjax.runtime import caches
 
 SMALL = {"model.dim": 16, "train.epochs": 16, "train.batch_size": 200, "train.learning_rate": 0.02}
 SMALL |= {"negatives.refresh": 3, "eval.every": 4}
@@ -64,6 +65,14 @@ def test_an_embedding_does_not_depend_on_its_batch(build, run):
     np.testing.assert_allclose(
         stage.embed(weights, block=7)[1].vectors, run.model.weights["embeddings"], atol=1e-5
     )
+
+
+def test_the_fingerprint_does_not_depend_on_how_the_encoder_rounds(build, monkeypatch):
+    before = build()
+    monkeypatch.setattr(caches, "cached_features", lambda _, compute: compute() * 1.0001 + 1e-3)
+    after = build()
+    assert (after.joint.names != before.joint.names).any()
+    assert after.fingerprint == before.fingerprint
 
 
 def test_only_training_seeds_are_swapped_or_copied(build, pair):

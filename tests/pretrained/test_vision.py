@@ -74,5 +74,9 @@ def test_an_unreadable_picture_is_masked_and_the_others_are_cached(
     left = vision.with_image_features(pair, NAME, 32, wanted=True).left
     assert (left.images.entities.tolist(), left.images.content[0, 0], runs) == ([3], 50, [1])
     assert "1 of 2 pictures cannot be read" in caplog.text and "bad.png" in caplog.text
+    # Other hardware rounds the features otherwise, and a run must still resume there.
+    monkeypatch.setattr(vision.caches, "cached_features", lambda _, compute: compute() + 1e-5)
+    same, larger = (vision.with_image_features(pair, NAME, n, wanted=True).left for n in (32, 64))
+    assert left.images.origin == same.images.origin != larger.images.origin
     with pytest.raises(KgjaxError, match="from 32 to 224"):
         vision.with_image_features(pair, NAME, 8, wanted=True)

@@ -25,6 +25,7 @@ class JointGraph:
     Attributes:
       seeds: the training links, in those numbers.
       triples: both graphs' facts, and each again with a seed entity swapped for its partner.
+      origins: what the pretrained models' vectors were made from.
     """
 
     def __init__(self, config: ConfigDict, pair: GraphPair):
@@ -57,6 +58,7 @@ class JointGraph:
         )
         self.triples = self._with_swaps(facts)
         self.names, self._values, self.images = None, None, None
+        self.origins = [side.images.origin for side in pair.sides if side.images]
         if "attributes" in self.modalities:
             self._read_values(config)
             has["attributes"] = np.diff(self._starts) > 0
@@ -117,9 +119,10 @@ class JointGraph:
         self._starts = owners[order].searchsorted(np.arange(self.size + 1))
         columns = (None if x is None else x[rows[order]] for x in (names, squashed, waves))
         self._values = Values._make([owners[order], *columns])
-        vectors = load_text_encoder(config.text.encoder).encode(
-            left.vocabulary.texts() + right.vocabulary.texts()
-        )
+        encoder = load_text_encoder(config.text.encoder)
+        spelled = left.vocabulary.texts() + right.vocabulary.texts()
+        vectors = encoder.encode(spelled)
+        self.origins += [encoder.fingerprint, *spelled]
         self.names = unit_rows(vectors - vectors.mean(0))
 
 

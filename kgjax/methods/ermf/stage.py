@@ -63,7 +63,7 @@ class ERMFStage(Stage):
         self.constants = devices.put(
             (joint.graph, joint.names, self.translations and self.translations.guides)
         )
-        self.fingerprint = digest(x for x in (joint.names, joint.images) if x is not None)
+        self.fingerprint = digest(joint.origins)
 
         self._seed_batch = min(train.seed_batch, len(joint.seeds))
         seed_steps = max(train.graph_steps, math.ceil(len(joint.seeds) / self._seed_batch))

@@ -52,13 +52,7 @@ class MatcherStage(Stage):
             self._vectors["ermf"] = _ermf_embeddings(config.channels.ermf, pair)
         self._channels = build_channels(config, pair, self._vectors)
         names = [side.graph.entities.names for side in pair.sides] * config.channels.names
-        # The reduced pictures would not do: their last bits depend on the number of threads.
-        given = [
-            x
-            for side in pair.sides
-            if side.images
-            for x in (side.images.entities, side.images.content)
-        ]
+        given: list = [side.images.origin for side in pair.sides if side.images]
         given += [self._vectors["ermf"]] if config.channels.ermf else []
         self.fingerprint = digest([ascii([own is None or own.tolist() for own in names]), *given])
         self.given = {"partners": self._partners(pair.train[:0])}
