@@ -44,7 +44,7 @@ def on_known_entities(
 def on_new_entities(
     data: Data, split: str, own: KnowledgeGraph, split_options: dict[str, Any]
 ) -> KnowledgeGraph:
-    """The data as a graph of its own, with the split that it brings or else one held out of it."""
+    """The data as a graph of its own, with the split that it brings or else one like the run's."""
     columns = split_options.get("columns", "")
     other = load_like(data, columns)
     if _is_unsplit(other):
@@ -52,7 +52,8 @@ def on_new_entities(
         fractions = {
             key: split_options.get(key) or 0.1 for key in ("valid_fraction", "test_fraction")
         }
-        other = load_like(data, columns, split_seed=split_options["split_seed"], **fractions)
+        rule = {key: value for key, value in split_options.items() if key != "columns"}
+        other = load_like(data, columns, **rule | fractions)
         triples = other.split(split)
         used = _was_used(triples, other, split, own)
         parts: dict[str, Any] = {"train": np.concatenate([other.train, triples[used]])}

@@ -178,6 +178,13 @@ def test_a_grown_file_is_not_tested_on_what_the_run_used(run):
     assert {label[:5] for label in graph.entities.labels[graph.test[:, 0]]} == {"young"}
 
 
+def test_a_new_file_is_split_by_the_runs_rule(run):
+    facts = families("young", 60, True).assign(date=[f"{1800 + n}-01-01" for n in range(180)])
+    graph = other_data.on_new_entities(facts, "test", run.model.graph, {"split_by": "date"})
+    assert np.isin(facts["head"][-18:], graph.entities.labels[graph.test[:, 0]]).all()
+    assert not np.isin(facts["head"][-18:], graph.entities.labels[graph.train[:, 0]]).any()
+
+
 def test_a_resumed_run_ends_as_an_unbroken_one(run, folder, tmp_path):
     train(folder, tmp_path, **{"train.max_steps": 7})
     jax.tree.map(
