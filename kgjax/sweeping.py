@@ -195,16 +195,16 @@ def _summary(study: optuna.Study, base: ConfigDict, *, is_search: bool) -> Sweep
     done = sorted(
         _finished(study), key=lambda trial: math.inf if trial.value is None else -trial.value
     )
-    by_settings: dict[str, list[float]] = {}
+    by_settings: dict[str, list[float | None]] = {}
     for trial in done:
-        if trial.value is not None:
+        if "overrides" in trial.user_attrs:
             own = {
                 key: value
                 for key, value in trial.user_attrs["overrides"].items()
                 if key not in _SEEDS
             }
             by_settings.setdefault(json.dumps(own, sort_keys=True), []).append(trial.value)
-    if not by_settings:
+    if all(trial.value is None for trial in done):
         reason = done[0].user_attrs.get("error", "It was killed.") if done else ""
         raise KgjaxError(f"No trial succeeded. {reason}")
     varied = {key: base.get(key, "") for own in done for key in own.user_attrs.get("overrides", ())}
@@ -224,5 +224,11 @@ def _summary(study: optuna.Study, base: ConfigDict, *, is_search: bool) -> Sweep
         | {"error": trial.user_attrs.get("error", "killed twice" * (trial.value is None))}
         for trial in done
     ]
-    best = max(by_settings, key=lambda own: sum(by_settings[own]) / len(by_settings[own]))
+    best = max(by_settings, key=lambda own: _merit(by_settings[own]))
     return Sweep(pd.DataFrame(rows), json.loads(best))
+
+
+def _merit(by_seed: list[float | None]) -> tuple[float, float]:
+    """A setting that fails on some seeds must not win by its survivors."""
+    values = [value for value in by_seed if value is not None]
+    return len(values) / len(by_seed), sum(values) / max(len(values), 1)

@@ -38,6 +38,12 @@ def test_the_best_settings_have_the_best_mean_validation(sweep, tmp_path):
     assert kgjax.load_config(tmp_path / "best_config.json").model.dim == 2
 
 
+def test_settings_cannot_win_by_the_seeds_that_survived(sweep):
+    sweep.trouble = [None, KgjaxError("diverged")]
+    found = sweep([{"model.dim": dim, "seed": seed} for dim in (1, 2) for seed in (0, 1)])
+    assert (found.table["valid_mrr"][0], found.best) == (0.9, {"model.dim": 2})
+
+
 def test_it_survives_a_failure_and_resumes_an_interrupted_trial(sweep):
     space, sweep.trouble = {"model.dim": [2, 3, 4]}, [KgjaxError("diverged"), KeyboardInterrupt()]
     with pytest.raises(KeyboardInterrupt):
