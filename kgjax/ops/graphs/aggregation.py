@@ -90,7 +90,8 @@ def fused_aggregate(
         jnp.clip(block.edges, 0, relations.shape[1] - 1),
         jnp.asarray(block.receivers),
     )
-    probes = jnp.zeros(0, states.dtype) if probes is None else probes
+    # The kernel writes one gradient for each edge, or none.
+    probes = jnp.zeros(0, states.dtype) if probes is None else probes.reshape(block.senders.shape)
     own, statistics = _fused(multiply, *padded, indices, probes)
     return own[..., :dim], statistics[..., :dim]
 

@@ -10,7 +10,8 @@ from kgjax.ops.cpu import paths as kernels
 from kgjax.ops.cpu.cones import NODE
 from kgjax.ops.graphs.cones import ConeWalk
 
-_LEAST_BEAM = 10
+# The upper bound keeps the kernel's sums from overflowing.
+_LEAST_BEAM, _MOST_BEAM = 10, 2**31
 
 
 class Path(NamedTuple):
@@ -30,7 +31,7 @@ def best_paths(
     each layer, and at least ten. No path visits a node twice, unless its head is its tail.
     """
     head, tail = int(walk.queries.heads[0]), int(walk.rows[-1][0, NODE])
-    width = max(top, _LEAST_BEAM)
+    width = min(max(top, _LEAST_BEAM), _MOST_BEAM)
     # Row 1 of the boundary is the head's.
     ends, totals = np.array([1]), np.zeros(1)
     nodes, relations = np.array([[head]], np.int32), np.empty((1, 0), np.int32)

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,7 +32,10 @@ def test_a_wide_beam_finds_every_simple_path_with_its_mean_weight(seed):
                 if start == nodes[-1] and end not in nodes:
                     yield from extend([*nodes, end], [*relations, relation])
 
-    found, expected = best_paths(walk, weights, top=999), sorted(extend([0], []), reverse=True)
+    found, expected = (
+        best_paths(walk, weights, top=sys.maxsize),
+        sorted(extend([0], []), reverse=True),
+    )
     assert [path[1:] for path in found] == [path[1:] for path in expected]
     np.testing.assert_allclose([path.weight for path in found], [path[0] for path in expected])
 
