@@ -17,7 +17,7 @@ def answers(model):
     return model.predict("e1", "r1", top=5)[["tail", "score", "probability"]]
 
 
-@pytest.mark.parametrize("method", ["complex", "nbfnet", "akd_kgc", "matcher", "ermf"])
+@pytest.mark.parametrize("method", sorted(path.stem for path in FORMAT_1.glob("*.tsv")))
 def test_a_saved_model_gives_the_answers_it_gave(method):
     model = kgjax.load_model(FORMAT_1 / method)
     expected = pd.read_csv(FORMAT_1 / f"{method}.tsv", sep="\t")
