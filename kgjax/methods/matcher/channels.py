@@ -11,11 +11,13 @@ from scipy import sparse
 from kgjax.data import GraphPair, Links
 from kgjax.evaluation.matching import Evidence, Weights
 from kgjax.ops.candidates import Features, candidate_pairs, distinct_pairs, pair_dots, unit_rows
+from kgjax.ops.pairs import profiles as kinds
 from kgjax.ops.pairs import shared_features as shared
 
 # Dense vectors are compared pair by pair, so beyond this they only judge others' candidates.
 MOST_DENSE_PAIRS = 2**32
-_PROFILE_WIDTH = 64
+# Profiles propose candidates in every round, so they get a lower limit and a shorter list.
+_MOST_PROFILE_PAIRS, _PROFILE_CANDIDATES = 2**28, 5
 _LEAST_TRUST = 0.1
 # Profiles are fitted to the training links, so those cannot measure it.
 _PROFILE_TRUST = 0.25
@@ -60,7 +62,7 @@ class Channels:
             for size, ids in zip(pair.shape, pair.train.T, strict=True)
         ]
         self._values = shared.value_mentions(pair) if values else None
-        self._profiles = [_main_directions(shared.profile(s)) for s in pair.sides if profiles]
+        self._profiles = [kinds.profiles(side) for side in pair.sides if profiles]
         self._fixed = [
             View(name, both[0], both[1], counts=False, trust=_trust(both, pair.train))
             for name, both in vectors.items()
@@ -82,22 +84,29 @@ class Channels:
                 views.append(View(channel, expected_right, right_rows, counts=True))
                 views.append(View(channel, left_rows, expected_left, counts=True))
         if self._profiles:
-            left_rows, right_rows = self._profiles
-            known = left_rows[anchors[:, 0]]
-            ridge = known.T @ known + np.eye(known.shape[1], dtype=np.float32)
-            expected = left_rows @ np.linalg.solve(ridge, known.T @ right_rows[anchors[:, 1]])
-            rows = unit_rows(expected), unit_rows(right_rows)
+            rows = kinds.correlated(self._profiles[0], self._profiles[1], anchors)
             views.append(View("profiles", *rows, counts=False, trust=_PROFILE_TRUST))
         return views
 
-    def candidates(self, views: list[View]) -> Links:
+    def candidates(self, views: list[View], anchors: Links) -> Links:
         """The pairs outside the training links that some channel, or all together, put forward."""
         found = [self._fixed_candidates]
         if counted := [view for view in views if view.counts]:
             left = sparse.hstack([unit_rows(view.left) for view in counted], "csr")
             right = sparse.hstack([unit_rows(view.right) for view in counted], "csr")
-            found.append(self._proposed(left, right))
+            found.append(_proposed(left, right, self.free, self._top))
+        if self._profiles:
+            found += self._by_elimination(views[-1], anchors)
         return distinct_pairs(*found)
+
+    def _by_elimination(self, profiles: View, anchors: Links) -> list[Links]:
+        """Entities that share nothing may still be the last unmatched ones of their kind."""
+        unmatched = [np.setdiff1d(*ids) for ids in zip(self.free, anchors.T, strict=True)]
+        # Whatever was accepted must stay a candidate, now that it is no longer unmatched.
+        found = [anchors[np.isin(anchors[:, 0], self.free[0])]]
+        if 0 < len(unmatched[0]) * len(unmatched[1]) <= _MOST_PROFILE_PAIRS:
+            found.append(_proposed(profiles.left, profiles.right, unmatched, _PROFILE_CANDIDATES))
+        return found
 
     @functools.cached_property
     def _fixed_candidates(self) -> Links:
@@ -110,13 +119,13 @@ class Channels:
         # A channel that is no better than chance would only add work, unless there is no other.
         has_others = self._has_neighbours or self._values
         views = [view for view in views if view.trust >= _LEAST_TRUST or not has_others]
-        found = (self._proposed(view.left, view.right) for view in views)
+        found = (_proposed(view.left, view.right, self.free, self._top) for view in views)
         return distinct_pairs(np.empty((0, 2), np.int32), *found)
 
-    def _proposed(self, left: Features, right: Features) -> Links:
-        free_left, free_right = self.free
-        found = candidate_pairs(left[free_left], right[free_right], self._top)
-        return np.column_stack([free_left[found[:, 0]], free_right[found[:, 1]]])
+
+def _proposed(left: Features, right: Features, among: Sequence[np.ndarray], top: int) -> Links:
+    found = candidate_pairs(left[among[0]], right[among[1]], top)
+    return np.column_stack([among[0][found[:, 0]], among[1][found[:, 1]]])
 
 
 def evidence_of(views: list[View], pairs: Links) -> Evidence:
@@ -156,12 +165,3 @@ def _trust(both: Sequence[Features], links: Links) -> float:
     wins = np.sign(own - chance)[(own != 0) | (chance != 0)]
     # With hardly any links, a channel keeps the benefit of the doubt.
     return max(0.0, float(wins.sum() + 2) / (len(wins) + 2))
-
-
-def _main_directions(profiles: sparse.csr_array) -> Float[np.ndarray, "entities width"]:
-    from sklearn.utils.extmath import randomized_svd
-
-    rows, strengths, _ = randomized_svd(
-        unit_rows(profiles), _PROFILE_WIDTH, n_iter=2, random_state=0
-    )
-    return ((rows - rows.mean(0)) * strengths).astype(np.float32)

@@ -80,8 +80,9 @@ class MatcherStage(Stage):
 
     def _play(self, partners: bytes) -> Round:
         pair = self._evaluator.pair
-        views = self._channels.views(anchors_of(np.frombuffer(partners, np.int32)))
-        pairs = self._channels.candidates(views)
+        anchors = anchors_of(np.frombuffer(partners, np.int32))
+        views = self._channels.views(anchors)
+        pairs = self._channels.candidates(views, anchors)
         evidence = channels.evidence_of(views, pairs)
         prior = channels.prior_weights(views)
         weights = matching.fit_weights(pairs, evidence, pair.valid, prior)

@@ -123,9 +123,7 @@ def schema_map(source: Mentions, target: Mentions, matched: Links) -> sparse.csr
 
 def second_neighbours(side: Side, seeds: Int[np.ndarray, " seeds"]) -> sparse.csr_array:
     """Which seeds each entity shares a neighbour with. The fewer share it, the more that counts."""
-    ends = side.graph.train[:, ::2]
-    ends = np.concatenate([ends, ends[:, ::-1]])
-    joined = _incidence(len(side), ends[:, 0], ends[:, 1], len(side))
+    joined = adjacency(side)
     degrees = np.diff(joined.indptr)
     weights = (degrees <= _MOST_SHARING) / np.maximum(degrees, 1, dtype=np.float32)
     onward = sparse.diags_array(weights) @ joined[:, seeds]
@@ -136,7 +134,14 @@ def second_neighbours(side: Side, seeds: Int[np.ndarray, " seeds"]) -> sparse.cs
     return paths.tocsr()
 
 
-def profile(side: Side) -> sparse.csr_array:
+def adjacency(side: Side) -> sparse.csr_array:
+    """Which entities a fact joins, in either direction."""
+    ends = side.graph.train[:, ::2]
+    ends = np.concatenate([ends, ends[:, ::-1]])
+    return _incidence(len(side), ends[:, 0], ends[:, 1], len(side))
+
+
+def schema_use(side: Side) -> sparse.csr_array:
     """Which relations, inverse relations and attributes each entity has at all."""
     (heads, relations, tails), own = side.graph.train.T, side.attributes
     entities, count = np.concatenate([heads, tails, own.entities]), side.graph.num_relations
