@@ -79,7 +79,7 @@ class ChosenColumns:
             return dataclasses.replace(table, chosen=usual | chosen)
         # Numbers may have overruled the very names that this header has.
         named = set(COLUMNS) & set(names) if self._by_number else named_columns(names)
-        if len(named) < min_columns and self._wanted != ["1", "2", "3"]:
+        if len(table.cells) and len(named) < min_columns and self._wanted != ["1", "2", "3"]:
             raise KgjaxError(
                 f"{table} may be in the order of the file that needed --columns={self.spelled}, "
                 "or not. "
