@@ -50,7 +50,8 @@ def _verdict(values: list[float], target: float | None) -> str:
 def _time(runs: list[dict]) -> str:
     """Wall time means little beside other work, so such a run gives its CPU time if it can."""
     timed = [run for run in runs if run.get("seconds")]
-    if alone := [run["seconds"] for run in timed if not run.get("shared_the_machine")]:
+    on_both = [run for run in timed if run["machine"]["cores"] > 1]
+    if alone := [run["seconds"] for run in on_both if not run.get("shared_the_machine")]:
         return f"{statistics.median(alone):,.0f} s"
     if counted := [run["cpu_seconds"] for run in timed if "cpu_seconds" in run]:
         return f"{statistics.median(counted):,.0f} CPU s"

@@ -29,6 +29,7 @@ _FAST_TRANSX = flags.DEFINE_string("fast_transx", None, "Fast-TransX's transE pr
 # Early epochs are the slowest for kgjax and Fast-TransX, since most negatives have a gradient.
 EPOCHS = 20
 RANKED_TRIPLES = 1000
+ONE_VERSUS_ALL_BATCHES = [512, 2048]
 
 
 def ask_peer(folder: Path, graph: KnowledgeGraph, job: dict, **arrays: np.ndarray) -> Any:
@@ -110,31 +111,39 @@ def transe(folder: Path, data: str, preset: str) -> dict:
     return {"training": training, "ranking": ranking}
 
 
-def one_versus_all(folder: Path, data: str, dim: int, peer_batch_sizes: list[int]) -> dict:
+def one_versus_all(folder: Path, data: str, dim: int, epochs: int, *, with_peer: bool) -> dict:
     graph = kgjax.load_data(data)
     untested = dataclasses.replace(graph, valid=graph.valid[:0], test=graph.test[:0])
-    settings = {"negatives.kind": "all", "loss.relation_weight": 0, "train.batch_size": 512}
-    _, measured = train(
-        folder, untested, "complex", settings | {"model.dim": dim, "train.epochs": 1}
-    )
+    settings = {"negatives.kind": "all", "loss.relation_weight": 0}
+    settings |= {"model.dim": dim, "train.epochs": epochs}
+    by_batch = {
+        size: train(folder / str(size), untested, "complex", settings | {"train.batch_size": size})[
+            1
+        ]
+        for size in ONE_VERSUS_ALL_BATCHES
+    }
     # One product forward and two backward, for each triple and its inverse.
     flops = 3 * 2 * (2 * len(graph.train)) * graph.num_entities * (2 * dim)
     square, product = jax.numpy.ones((2048, 2048)), jax.jit(jax.numpy.matmul)
     seconds = min(timeit.repeat(lambda: product(square, square).block_until_ready(), number=1))
-    job = {"task": "train_complex", "dim": dim, "batch_sizes": peer_batch_sizes}
-    return measured | {
-        "kgjax_gflops": flops / measured["kgjax_epoch_seconds"] / 1e9,
+    for measured in by_batch.values():
+        measured["kgjax_gflops"] = flops / measured["kgjax_epoch_seconds"] / 1e9
+    job = {"task": "train_complex", "dim": dim, "batch_sizes": ONE_VERSUS_ALL_BATCHES}
+    return {
+        "by_batch": by_batch,
         "matrix_gflops": 2 * 2048**3 / seconds / 1e9,
-        "pykeen_epoch_seconds_by_batch": ask_peer(folder, graph, job),
+        "pykeen_epoch_seconds_by_batch": ask_peer(folder, graph, job) if with_peer else {},
     }
 
 
 CASES = {
     "transe-wn18": lambda folder: transe(folder, "wn18", "transe:wn18"),
     "transe-fb15k237": lambda folder: transe(folder, "fb15k237", "transe:fb15k"),
-    "complex-codex-s": lambda folder: one_versus_all(folder, "codex-s", 256, [512, 2048]),
+    "complex-codex-s": lambda folder: one_versus_all(
+        folder, "codex-s", 256, EPOCHS, with_peer=True
+    ),
     # PyKEEN needs minutes for each epoch of a larger graph.
-    "complex-fb15k237": lambda folder: one_versus_all(folder, "fb15k237", 128, []),
+    "complex-fb15k237": lambda folder: one_versus_all(folder, "fb15k237", 128, 1, with_peer=False),
 }
 
 
