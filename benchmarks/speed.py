@@ -21,7 +21,7 @@ import kgjax
 from kgjax.data import KnowledgeGraph
 from kgjax.evaluation import Evaluator
 from kgjax.methods.embedding import build_scorer
-from kgjax.ops.cpu.machine import CORES
+from kgjax.ops.cpu.threads import CORES
 
 _PEER = flags.DEFINE_string("peer_python", None, "A Python that has PyKEEN.", required=True)
 _FAST_TRANSX = flags.DEFINE_string("fast_transx", None, "Fast-TransX's transE program.")

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import sparse
 
 from kgjax.data import SPLITS, GraphPair, Links
 from kgjax.data.keys import expand_spans, join
@@ -16,6 +15,7 @@ from kgjax.evaluation.calibration import reliability
 from kgjax.evaluation.matching import Matching, are_linked
 from kgjax.evaluation.ranking import bootstrap_intervals, rank_metrics, require_finite
 from kgjax.ops.candidates import candidate_pairs, distinct_pairs, lookup, pair_dots, similarities
+from kgjax.ops.deferred import sparse
 from kgjax.ops.pairs.names import name_features
 from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.runtime import devices

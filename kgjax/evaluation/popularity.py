@@ -3,13 +3,13 @@
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from scipy import sparse
 
 from kgjax.data.graph import KnowledgeGraph, Slot, Triples
 from kgjax.data.keys import Ids, pair_keys
 from kgjax.evaluation.ranking import Ranks
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.candidates import lookup
+from kgjax.ops.deferred import sparse
 
 
 class Popularity:

@@ -1,5 +1,7 @@
 """The most similar rows of two matrices, in memory that grows with their rows, not their pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -7,17 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float32
-from scipy import sparse
 
 from kgjax.data import Links
 from kgjax.data.keys import distinct, pair_keys
 from kgjax.ops.cpu import candidates as kernels
-from kgjax.ops.cpu.machine import in_parallel
+from kgjax.ops.cpu.threads import in_parallel
+from kgjax.ops.deferred import sparse
 from kgjax.ops.tiles import queries_per_tile, tiles
 from kgjax.runtime import devices
 
 # One row for each entity.
-Features: TypeAlias = sparse.csr_array | np.ndarray
+Features: TypeAlias = "sparse.csr_array | np.ndarray"
 
 # A feature that more entities than this share proposes no candidate, though it still counts.
 POSTINGS_PER_ROW = 2000
@@ -118,11 +120,9 @@ def lookup(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> n
 def unit_rows(features: Features) -> Features:
     lengths = np.sqrt((features * features).sum(axis=1))
     scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-    return (
-        sparse.diags_array(scales) @ features
-        if sparse.issparse(features)
-        else features * scales[:, None]
-    )
+    if isinstance(features, np.ndarray):
+        return features * scales[:, None]
+    return sparse.diags_array(scales) @ features
 
 
 @jax.jit

@@ -5,7 +5,6 @@ its real parts followed by its imaginary parts.
 """
 
 import functools
-import importlib
 from collections.abc import Callable
 
 import jax
@@ -13,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from kgjax.ops.bridge import kernel_or_plain
+from kgjax.ops.cpu import distances as kernels
 
 Vectors = Float[Array, "... width"]
 Queries = Float[Array, "queries width"]
@@ -112,15 +112,11 @@ def _plain(
     return jax.lax.map(from_query, (queries, normals), batch_size=at_once)
 
 
-def _kernel(name: str) -> Callable[..., None]:
-    return getattr(importlib.import_module("kgjax.ops.cpu.distances"), name)
-
-
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
 def _pairwise(name: str, length: Callable, *operands: Array) -> Pairs:
     if len(operands[0]) < _MIN_KERNEL_QUERIES:
         return _plain(length, *operands)
-    return kernel_or_plain(_kernel(name), functools.partial(_plain, length), *operands)
+    return kernel_or_plain(getattr(kernels, name), functools.partial(_plain, length), *operands)
 
 
 def _forward(name: str, length: Callable, *operands: Array) -> tuple[Pairs, tuple[Array, ...]]:
@@ -133,7 +129,7 @@ def _backward(
     plain = functools.partial(_plain, length)
     if name == "projected":
         return kernel_or_plain(
-            _kernel("projected_gradients"),
+            kernels.projected_gradients,
             lambda *arrays: jax.vjp(plain, *arrays[:-1])[1](arrays[-1]),
             *operands,
             weights,
@@ -143,7 +139,8 @@ def _backward(
         return jax.vjp(lambda own: plain(own, others), own)[1](weights)[0]
 
     # A distance is symmetric, so one function gives the gradient of either side.
-    gradient = functools.partial(kernel_or_plain, _kernel(f"{name}_gradient"), plain_gradient)
+    kernel = getattr(kernels, f"{name}_gradient")
+    gradient = functools.partial(kernel_or_plain, kernel, plain_gradient)
     queries, candidates = operands
     return gradient(queries, candidates, weights), gradient(candidates, queries, weights.T)
 

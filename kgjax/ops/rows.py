@@ -1,15 +1,10 @@
-"""Optimiser steps that touch only the rows of a table that a batch used."""
-
-from collections.abc import Callable, Sequence
-from typing import Any
+"""Reads rows of a table, which the devices may share."""
 
 import jax
 import jax.numpy as jnp
-import optax
+import numpy as np
 from jaxtyping import Array, Float, Int
 
-from kgjax.ops.bridge import kernel_or_plain
-from kgjax.ops.cpu import rows as kernels
 from kgjax.runtime import devices
 
 Table = Float[Array, "rows width"]
@@ -17,7 +12,7 @@ Ids = Int[Array, "*lookups"]
 Rows = Float[Array, "*lookups width"]
 
 # The id of padding. It reads a harmless row and writes none.
-NO_ROW = kernels.NO_ROW
+NO_ROW = np.iinfo(np.int32).max
 
 
 def gather_rows(table: Table, ids: Ids | None) -> Rows:
@@ -29,114 +24,13 @@ def gather_shared_rows(table: Table, ids: Ids) -> Rows:
     """`gather_rows` from a table whose rows the devices share. Only the gathered rows travel."""
 
     def gather(ids: Ids, own: Table) -> Rows:
-        places = _own_places(ids, len(own))
+        places = own_places(ids, len(own))
         return jnp.where((places != NO_ROW)[..., None], gather_rows(own, places), 0)[None]
 
     return devices.map_shards(gather, ids, table).sum(0)
 
 
-def update_shared_rows(
-    optimizer: optax.GradientTransformation,
-    table: Table,
-    state: optax.OptState,
-    ids: Sequence[Ids | None],
-    gradients: Sequence[Rows],
-    **options: Any,
-) -> tuple[Table, optax.OptState]:
-    """`update_rows` on such a table. Each device gets every gradient, and keeps its own rows'."""
-    # A step count is the same on every device, so each takes a copy along an axis of its own.
-    spread = jax.tree.map(lambda x: x if x.ndim else jnp.tile(x, jax.device_count()), state)
-    pairs = list(zip(ids, gradients, strict=True))
-    of_rows = [(part, gradient) for part, gradient in pairs if part is not None]
-    of_table = [jnp.pad(x, [(0, len(table) - len(x)), (0, 0)]) for part, x in pairs if part is None]
-
-    def update(of_rows: list, own: tuple) -> tuple[Table, optax.OptState]:
-        table, slots, of_table = own
-        table, slots = update_rows(
-            optimizer,
-            table,
-            jax.tree.map(lambda x: x[0] if x.ndim == 1 else x, slots),
-            [_own_places(part, len(table)) for part, _ in of_rows] + [None] * len(of_table),
-            [gradient for _, gradient in of_rows] + of_table,
-            **options,
-        )
-        return table, jax.tree.map(jnp.atleast_1d, slots)
-
-    table, spread = devices.map_shards(update, of_rows, (table, spread, of_table))
-    return table, jax.tree.map(lambda x: devices.split(x.max(), None) if x.ndim == 1 else x, spread)
-
-
-def _own_places(ids: Ids, size: int) -> Ids:
+def own_places(ids: Ids, size: int) -> Ids:
     """Where this device has each id's row, or NO_ROW."""
     first = size * jax.lax.axis_index(devices.AXIS) if jax.device_count() > 1 else 0
     return jnp.where((ids >= first) & (ids - first < size), ids - first, NO_ROW)
-
-
-def sum_duplicates(ids: Sequence[Ids], values: Sequence[Rows]) -> tuple[Ids, Rows]:
-    """The distinct ids in any order, padded with `NO_ROW`, and the sum of each one's values."""
-    flat_ids = [part.ravel() for part in ids]
-    flat_values = [part.reshape(-1, part.shape[-1]) for part in values]
-    return kernel_or_plain(kernels.sum_duplicates, plain_sum_duplicates, *flat_ids, *flat_values)
-
-
-def plain_sum_duplicates(*ids_then_values: Array) -> tuple[Ids, Rows]:
-    half = len(ids_then_values) // 2
-    ids, values = jnp.concatenate(ids_then_values[:half]), jnp.concatenate(ids_then_values[half:])
-    distinct, inverse = jnp.unique(ids, size=len(ids), fill_value=NO_ROW, return_inverse=True)
-    return distinct, jax.ops.segment_sum(values, inverse, len(ids))
-
-
-def update_rows(
-    optimizer: optax.GradientTransformation,
-    table: Table,
-    state: optax.OptState,
-    ids: Sequence[Ids | None],
-    gradients: Sequence[Rows],
-    *,
-    constrain: Callable[[Rows], Rows] = lambda rows: rows,
-) -> tuple[Table, optax.OptState]:
-    """One optimiser step, from the gradients of rows that `gather_rows` returned.
-
-    The cost does not depend on the size of the table. Rows that were not gathered keep their
-    values and their optimiser state, so Adam is lazy. If any lookup took the whole table, the step
-    is an ordinary dense one.
-
-    >>> table, optimizer = jnp.zeros((3, 1)), optax.sgd(1.0)
-    >>> ids, gradients = jnp.array([2, 0, 2]), jnp.array([[1.0], [5.0], [2.0]])
-    >>> update_rows(optimizer, table, optimizer.init(table), [ids], [gradients])[0].tolist()
-    [[-5.0], [0.0], [-3.0]]
-    """
-
-    def step(rows: Rows, state: optax.OptState, gradient: Rows) -> tuple[Rows, optax.OptState]:
-        change, state = optimizer.update(gradient, state, rows)
-        return constrain(rows + change), state
-
-    whole = [gradient for part, gradient in zip(ids, gradients, strict=True) if part is None]
-    parts = [pair for pair in zip(ids, gradients, strict=True) if pair[0] is not None]
-    if whole:
-        total = sum(whole[1:], start=whole[0])
-        for part, gradient in parts:
-            total = total.at[part].add(gradient, mode="drop")
-        return step(table, state, total)
-
-    distinct, sums = sum_duplicates(*zip(*parts, strict=True))
-    # A table cannot have more distinct ids than rows.
-    distinct, sums = distinct[: len(table)], sums[: len(table)]
-
-    def gather(leaf: Array) -> Array:
-        return gather_rows(leaf, distinct) if leaf.ndim else leaf
-
-    def scatter(leaf: Array, rows: Array) -> Array:
-        return set_rows(leaf, distinct, rows) if leaf.ndim else rows
-
-    updated = step(gather(table), jax.tree.map(gather, state), sums)
-    return jax.tree.map(scatter, (table, state), updated)
-
-
-def set_rows(table: Table, ids: Ids, rows: Rows) -> Table:
-    """Writes rows into a table, skipping `NO_ROW`."""
-    return kernel_or_plain(kernels.set_rows, plain_set_rows, table, ids, rows, in_place=1)
-
-
-def plain_set_rows(table: Table, ids: Ids, rows: Rows) -> Table:
-    return table.at[ids].set(rows, mode="drop")

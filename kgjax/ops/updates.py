@@ -8,7 +8,6 @@ from jaxtyping import Array, Float
 
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu import updates as kernels
-from kgjax.ops.cpu.lanes import WIDTH
 
 States = Float[Array, "rows dim"]
 Summaries = Float[Array, "rows summary"]
@@ -32,7 +31,7 @@ def fused_update(
     weights: UpdateWeights, own: States, summaries: Summaries, scales: Scales
 ) -> States:
     """`update`, through a CPU kernel for PNA at the published width."""
-    is_published = weights.summary.shape == (3, 4 * WIDTH, WIDTH)
+    is_published = weights.summary.shape == (3, 4 * kernels.WIDTH, kernels.WIDTH)
     return (_fused if is_published else update)(weights, own, summaries, scales)
 
 
@@ -60,7 +59,7 @@ def _joined(weights: UpdateWeights) -> tuple[Array, Array]:
 
 
 def _parted(maps: Array, vectors: Array) -> UpdateWeights:
-    return UpdateWeights(maps[0, :WIDTH], maps[:, WIDTH:], vectors)
+    return UpdateWeights(maps[0, : kernels.WIDTH], maps[:, kernels.WIDTH :], vectors)
 
 
 def _plain(

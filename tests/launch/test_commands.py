@@ -60,6 +60,14 @@ def test_output_is_utf8_whatever_the_locale(workdir):
     assert "Réunion" in answers["head"].tolist()
 
 
+def test_a_query_needs_neither_kernels_nor_optimisers(workdir):
+    query = [f"--workdir={workdir}", "--head=Honduras", "--relation=official language"]
+    result = kgjax("predict", *query, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.split()[-1].split(".")[0] for line in result.stderr.splitlines()}
+    assert len(table(result)) == 10 and "jax" in imported
+    assert not imported & {"numba", "optax", "orbax", "scipy"}
+
+
 def test_score_reads_what_predict_writes(workdir, tmp_path):
     script, answers = Path(__file__).parents[2] / "launch/predict.py", tmp_path / "answers.tsv"
     query = ["--head=Honduras", "--relation=official language", "--top=3", f"--output={answers}"]

@@ -6,8 +6,7 @@ from ml_collections import ConfigDict
 from kgjax.config import schedule_of
 from kgjax.data import KnowledgeGraph
 from kgjax.evaluation import Evaluator
-from kgjax.methods.embedding.scorer import EmbeddingScorer
-from kgjax.methods.embedding.stage import EmbeddingStage, build_model
+from kgjax.methods.embedding.scorer import EmbeddingScorer, build_model
 from kgjax.runtime import devices
 from kgjax.storage.rows import StoredRows
 from kgjax.training.stage import Schedule, Stage
@@ -31,4 +30,7 @@ def build_scorer(config: ConfigDict, graph: KnowledgeGraph, weights: PyTree) -> 
 
 
 def build_stages(config: ConfigDict, evaluator: Evaluator) -> list[tuple[Stage, Schedule]]:
+    # Only training needs Optax, which is slow to import.
+    from kgjax.methods.embedding.stage import EmbeddingStage
+
     return [(EmbeddingStage(config, evaluator), schedule_of(config))]

@@ -7,14 +7,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
+from ml_collections import ConfigDict
 
-from kgjax.data import Slot, Triples
-from kgjax.models import EmbeddingModel
+from kgjax.data import KnowledgeGraph, Slot, Triples
+from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
 from kgjax.ops.rows import gather_rows, gather_shared_rows
 from kgjax.ops.tiles import next_power_of_two, tiles
 from kgjax.runtime import devices
 
 _TRIPLES_PER_TILE = 2048
+
+
+def build_model(config: ConfigDict, graph: KnowledgeGraph) -> EmbeddingModel:
+    return EMBEDDING_MODELS[config.method](graph.num_entities, graph.num_relations, **config.model)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

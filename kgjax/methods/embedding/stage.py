@@ -11,13 +11,13 @@ from ml_collections import ConfigDict
 
 from kgjax import objectives
 from kgjax.config import choose
-from kgjax.data import KnowledgeGraph, Triples
+from kgjax.data import Triples
 from kgjax.data.graph import with_inverses
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
-from kgjax.methods.embedding.scorer import EmbeddingScorer
+from kgjax.methods.embedding.scorer import EmbeddingScorer, build_model
 from kgjax.methods.embedding.steps import OPTIMIZERS, Inputs, State, Stepper
-from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
+from kgjax.models import EmbeddingModel
 from kgjax.objectives.embedding import (
     Objective,
     OneVersusAll,
@@ -38,10 +38,6 @@ _SLOT_CHANCES = {
     "bern": objectives.bernoulli_slots,
     "principle": objectives.principle_slots,
 }
-
-
-def build_model(config: ConfigDict, graph: KnowledgeGraph) -> EmbeddingModel:
-    return EMBEDDING_MODELS[config.method](graph.num_entities, graph.num_relations, **config.model)
 
 
 class EmbeddingStage(Stage):

@@ -5,7 +5,8 @@ from jaxtyping import Float32, Int32
 
 from kgjax.ops.cpu import lanes
 from kgjax.ops.cpu.lanes import WIDTH, Lanes, load, repeat, store, where_equal
-from kgjax.ops.cpu.machine import in_parallel, inlined, uncounted
+from kgjax.ops.cpu.machine import inlined, uncounted
+from kgjax.ops.cpu.threads import in_parallel
 
 States = Float32[np.ndarray, "copies rows dim"]
 Relations = Float32[np.ndarray, "copies relations dim"]

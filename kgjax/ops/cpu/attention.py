@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Float32, Int32
 
-from kgjax.ops.cpu.machine import CORES, in_parallel, inlined, kernel
+from kgjax.ops.cpu.machine import inlined, kernel
+from kgjax.ops.cpu.threads import CORES, in_parallel
 
 Values = Float32[np.ndarray, "nodes dim"]
 Scores = Float32[np.ndarray, "nodes heads"]

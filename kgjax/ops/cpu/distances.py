@@ -9,7 +9,8 @@ import numba
 import numpy as np
 from jaxtyping import Float32
 
-from kgjax.ops.cpu.machine import in_parallel, inlined, kernel, stack_floats
+from kgjax.ops.cpu.machine import inlined, kernel, stack_floats
+from kgjax.ops.cpu.threads import in_parallel
 
 Queries = Float32[np.ndarray, "queries width"]
 Candidates = Float32[np.ndarray, "candidates width"]

@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Bool, Float32, Int32
 
-from kgjax.ops.cpu.machine import in_parallel, uncounted
+from kgjax.ops.cpu.machine import uncounted
+from kgjax.ops.cpu.threads import in_parallel
 
 Scores = Float32[np.ndarray, "queries candidates"]
 Counts = Int32[np.ndarray, " queries"]

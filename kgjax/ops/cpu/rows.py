@@ -4,11 +4,10 @@ import numpy as np
 from jaxtyping import Float32, Int32
 
 from kgjax.ops.cpu.machine import uncounted
+from kgjax.ops.rows import NO_ROW
 
 Ids = Int32[np.ndarray, " ids"]
 Rows = Float32[np.ndarray, "ids width"]
-
-NO_ROW = np.iinfo(np.int32).max
 
 
 def sum_duplicates(*arrays: np.ndarray) -> None:

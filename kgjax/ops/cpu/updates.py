@@ -11,7 +11,8 @@ from jaxtyping import Float32, Int64
 
 from kgjax.ops.cpu.lanes import WIDTH, Lanes, fma, load, repeat, store, total, where_greater
 from kgjax.ops.cpu.lanes import maximum as lanewise_maximum
-from kgjax.ops.cpu.machine import in_parallel, inlined, kernel, prefetch_row, uncounted
+from kgjax.ops.cpu.machine import inlined, kernel, prefetch_row, uncounted
+from kgjax.ops.cpu.threads import in_parallel
 
 States = Float32[np.ndarray, "rows 32"]
 Statistics = Float32[np.ndarray, "rows 128"]

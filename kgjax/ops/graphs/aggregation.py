@@ -16,7 +16,6 @@ from jaxtyping import Array, Float, Int
 from kgjax.ops import AnyArray
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu import aggregation as kernels
-from kgjax.ops.cpu.lanes import WIDTH
 
 States = Float[Array, "copies rows dim"]
 Relations = Float[Array, "copies relations dim"]
@@ -78,7 +77,7 @@ def fused_aggregate(
     """`aggregate` with a gradient that makes the messages again instead of storing them."""
     dim = states.shape[-1]
     padded = [
-        jnp.pad(vectors, [(0, 0)] * (vectors.ndim - 1) + [(0, -dim % WIDTH)])
+        jnp.pad(vectors, [(0, 0)] * (vectors.ndim - 1) + [(0, -dim % kernels.WIDTH)])
         for vectors in (states, relations, sources)
     ]
     # Like JAX's own gathers, and unlike a kernel, this must survive an index out of range.

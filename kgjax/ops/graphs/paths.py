@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float
 
 from kgjax.ops.cpu import paths as kernels
-from kgjax.ops.cpu.cones import NODE
 from kgjax.ops.graphs.cones import ConeWalk
 
 # The upper bound keeps the kernel's sums from overflowing.
@@ -30,7 +29,7 @@ def best_paths(
     A path's nth edge is one of layer n. A beam search keeps the `top` best paths into each node at
     each layer, and at least ten. No path visits a node twice, unless its head is its tail.
     """
-    head, tail = int(walk.queries.heads[0]), int(walk.rows[-1][0, NODE])
+    head, tail = int(walk.queries.heads[0]), int(walk.rows[-1][0, kernels.NODE])
     width = min(max(top, _LEAST_BEAM), _MOST_BEAM)
     # Row 1 of the boundary is the head's.
     ends, totals = np.array([1]), np.zeros(1)
@@ -45,7 +44,7 @@ def best_paths(
         beam = firsts, totals, nodes, tail, width
         path, edge = kept[:, : kernels.extend(rows, senders, weights, *beam, kept)]
         ends, totals = receivers[edge], totals[path] + weights[edge]
-        nodes = np.column_stack([nodes[path], rows[ends, NODE]])
+        nodes = np.column_stack([nodes[path], rows[ends, kernels.NODE]])
         relations = np.column_stack([relations[path], types[edge]])
 
         arrived = nodes[:, -1] == tail

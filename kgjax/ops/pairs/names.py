@@ -1,10 +1,12 @@
 """How alike the names of two graphs' entities are spelled."""
 
+from __future__ import annotations
+
 import numpy as np
-from scipy import sparse
 
 from kgjax.data import GraphPair, Side
 from kgjax.ops.candidates import unit_rows
+from kgjax.ops.deferred import sparse
 from kgjax.ops.pairs.shared_features import rarities
 
 _LONGEST_NAME = 200

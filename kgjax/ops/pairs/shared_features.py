@@ -4,17 +4,19 @@ A *mention* says that an entity has a key under a type: a matched neighbour unde
 token under an attribute. Both graphs have the same keys, but each has types of its own.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
-from scipy import sparse
 
 from kgjax.data import GraphPair, Links, Side
 from kgjax.data.keys import distinct, join, pair_keys
 from kgjax.data.literals import DAYS_PER_YEAR, Kind
 from kgjax.ops.candidates import lookup
+from kgjax.ops.deferred import sparse
 
 Ids = Int[np.ndarray, " mentions"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import sparse
 
 from kgjax.data import Links
+from kgjax.ops.deferred import sparse
 
 PerPair = Float[np.ndarray, " pairs"]
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgjax.ops import rows
+from kgjax.ops import row_updates
 from kgjax.ops.rows import NO_ROW
 
 IDS = st.lists(st.sampled_from([0, 1, 2, 3, 64, 2**20, NO_ROW]), min_size=9, max_size=9)
@@ -14,7 +14,10 @@ IDS = st.lists(st.sampled_from([0, 1, 2, 3, 64, 2**20, NO_ROW]), min_size=9, max
 
 @pytest.mark.parametrize(
     "summed",
-    [jax.jit(lambda i, v: rows.sum_duplicates([i], [v])), jax.jit(rows.plain_sum_duplicates)],
+    [
+        jax.jit(lambda i, v: row_updates.sum_duplicates([i], [v])),
+        jax.jit(row_updates.plain_sum_duplicates),
+    ],
     ids=["kernel", "plain"],
 )
 @given(ids=IDS)
@@ -29,7 +32,7 @@ def test_duplicates_are_summed(summed, ids):
     ]
 
 
-@pytest.mark.parametrize("set_rows", [rows.set_rows, rows.plain_set_rows])
+@pytest.mark.parametrize("set_rows", [row_updates.set_rows, row_updates.plain_set_rows])
 def test_setting_rows_skips_padding_and_leaves_the_original(set_rows):
     table = jnp.zeros((3, 1))
     written = jax.jit(set_rows)(table, jnp.array([1, NO_ROW]), jnp.array([[5.0], [7.0]]))
@@ -45,7 +48,9 @@ def test_sparse_steps_equal_dense_steps(optimizer):
     for _ in range(3):
         ids = [jnp.asarray(rng.integers(7, size=shape)) for shape in ((4,), (2, 3))]
         gradients = [jnp.asarray(rng.normal(size=(*i.shape, 3)), jnp.float32) for i in ids]
-        sparse, sparse_state = rows.update_rows(optimizer, sparse, sparse_state, ids, gradients)
+        sparse, sparse_state = row_updates.update_rows(
+            optimizer, sparse, sparse_state, ids, gradients
+        )
         total = jnp.zeros_like(dense).at[ids[0]].add(gradients[0]).at[ids[1]].add(gradients[1])
         change, dense_state = optimizer.update(total, dense_state)
         dense += change
@@ -55,8 +60,8 @@ def test_sparse_steps_equal_dense_steps(optimizer):
 def test_adam_leaves_unused_rows_alone():
     optimizer, table = optax.adam(0.1), jnp.zeros((2, 1))
     state, one = optimizer.init(table), [jnp.ones((1, 1))]
-    table, state = rows.update_rows(optimizer, table, state, [jnp.array([0])], one)
-    later, _ = rows.update_rows(optimizer, table, state, [jnp.array([1])], one)
+    table, state = row_updates.update_rows(optimizer, table, state, [jnp.array([0])], one)
+    later, _ = row_updates.update_rows(optimizer, table, state, [jnp.array([1])], one)
     assert later[0] == table[0] == pytest.approx(-0.1, abs=1e-5)
     assert later[1] < 0
 
@@ -64,5 +69,5 @@ def test_adam_leaves_unused_rows_alone():
 def test_a_lookup_of_the_whole_table_joins_the_others():
     optimizer, table = optax.sgd(1.0), jnp.zeros((2, 1))
     ids, gradients = [jnp.array([1, NO_ROW]), None], [jnp.ones((2, 1)), jnp.full((2, 1), 2.0)]
-    updated, _ = rows.update_rows(optimizer, table, optimizer.init(table), ids, gradients)
+    updated, _ = row_updates.update_rows(optimizer, table, optimizer.init(table), ids, gradients)
     assert updated.tolist() == [[-2], [-3]]
