@@ -11,8 +11,8 @@ import numpy as np
 import kgjax
 from kgjax.data import KnowledgeGraph, Slot, Vocabulary
 from kgjax.evaluation import Evaluator, ranking
-from kgjax.methods import embedding
 from kgjax.methods.embedding import scorer as embedding_scorer
+from kgjax.methods.embedding.stage import EmbeddingStage
 from kgjax.runtime import devices
 
 ENTITIES = 10_000_001
@@ -42,9 +42,7 @@ def summary(function, *arguments):
 if __name__ == "__main__":
     facts = np.random.default_rng(0).integers([ENTITIES, 1, ENTITIES], size=(256, 3))
     config = kgjax.load_config("complex", {"model.dim": 32, "train.shard_tables": True})
-    stage = embedding.EmbeddingStage(
-        config, Evaluator(Many(Vocabulary([]), Vocabulary("r"), facts))
-    )
+    stage = EmbeddingStage(config, Evaluator(Many(Vocabulary([]), Vocabulary("r"), facts)))
     shapes = jax.eval_shape(stage.init, jax.random.key(0))
     state = jax.tree.map(
         lambda x, axis: x.update(sharding=devices.layout(axis)), shapes, stage.shard(shapes)
