@@ -34,7 +34,7 @@ class Rerun(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Key:
-    """One setting. It has its default's type, and no number is negative."""
+    """One setting. It has its default's type, and no number is negative but a default of -1."""
 
     default: bool | int | float | str
     meaning: str = ""
@@ -59,7 +59,7 @@ class Key:
         if self.choices and value not in self.choices:
             choices = ", ".join(map(str, self.choices))
             raise KgjaxError(f"{name} is {value!r}. Choose from {choices}.")
-        if not isinstance(value, numbers.Real):
+        if not isinstance(value, numbers.Real) or value == self.default == -1:
             return
         number = float(value)
         if not math.isfinite(number) or number < 0 or (number == 0 and self.positive):

@@ -9,4 +9,7 @@ _SETTINGS: dict[str, Settings] = {
     # Its pictures are 64 pixels wide, so a larger size adds only time.
     "openmoji-emojione": {"image.size": 96},
 }
-BENCHMARKS = {name: {"data.name": name} | settings for name, settings in _SETTINGS.items()}
+BENCHMARKS = {
+    name: {"data.name": name, "data.seed_fraction": 0.2} | settings
+    for name, settings in _SETTINGS.items()
+}

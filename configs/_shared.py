@@ -69,7 +69,11 @@ ALIGNMENT = Task(
     "alignment",
     _EVERY_RUN
     | {
-        "data.seed_fraction": Key(0.2, "the share of the links that is learned from"),
+        "data.seed_fraction": Key(
+            -1.0,
+            "the share of the links that is learned from; -1 is all of your own, and a fifth of "
+            "a benchmark's",
+        ),
         "image.encoder": Key(
             "timm/vgg16.tv_in1k",
             "VGG-16's name on Hugging Face, or a folder with its weights",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kgjax.errors import KgjaxError
 
 if TYPE_CHECKING:
+    from kgjax.aligning import align, fit_aligner
     from kgjax.api import load_model, train
     from kgjax.config import load_config
     from kgjax.data import load_data
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "KgjaxError",
+    "align",
     "export",
+    "fit_aligner",
     "inspect",
     "load_config",
     "load_data",
@@ -26,6 +29,8 @@ __all__ = [
 
 # Imported on first use, so that `kgjax --help` does not wait for JAX.
 _HOMES = {
+    "align": "aligning",
+    "fit_aligner": "aligning",
     "export": "inference.export",
     "inspect": "data.inspection",
     "sweep": "sweeping",

@@ -12,7 +12,7 @@ import jax
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
-from kgjax.config import query_cap, to_config
+from kgjax.config import DEFAULT_PAIR_CONFIG, query_cap, to_config
 from kgjax.configs import Settings, declaration, nest
 from kgjax.data import GraphPair, KnowledgeGraph
 from kgjax.data.keys import without_repeats
@@ -22,6 +22,7 @@ from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.evaluation.chance_fitting import fit_chances
 from kgjax.inference import Model, open_model
 from kgjax.methods import code_of, nesting
+from kgjax.methods.found_seeds import with_found_seeds
 from kgjax.methods.planning import plan_training
 from kgjax.methods.starting import Start
 from kgjax.reports.page import render
@@ -65,6 +66,8 @@ class _Setup(NamedTuple):
     plan: Plan
     # Gives the thresholds and both kinds of probability of the finished weights.
     fit: Callable[[PyTree], tuple]
+    # Adds to the trained weights what the plan does not know of.
+    complete: Callable[[PyTree], PyTree] = lambda weights: weights
 
 
 def train_and_evaluate(
@@ -73,13 +76,16 @@ def train_and_evaluate(
     workdir: Workdir,
     hardware: Hardware,
     start: Start | None = None,
+    *,
+    may_refit: bool = False,
 ) -> Run:
+    """With `may_refit`, a run of the same settings on other data takes the folder over."""
     enable_compile_cache()
     if start:
         if isinstance(data, GraphPair):
             raise KgjaxError("--start_from serves one graph, and this data is a pair.")
         data = start.with_split(data, run.settings)
-    data, settings, plan, fit = (
+    data, settings, plan, fit, complete = (
         _set_up_pair(run.settings, data, hardware)
         if isinstance(data, GraphPair)
         else _set_up_graph(run.settings, data, hardware, start)
@@ -88,10 +94,10 @@ def train_and_evaluate(
     run = dataclasses.replace(run, settings=settings).on(data, plan.fingerprint())
     run = run.without_paths(data.name)
     fits_all = settings.get("train.final_fit") and bool(len(data.valid) + len(data.test))
-    with workdir.claim(run, plan.folders()):
+    with workdir.claim(run, plan.folders(), may_refit=may_refit):
         logger.info("Training %s on %r with %s.", config.method, data, _devices())
         weights, progress, _ = train_plan(plan, workdir, config.seed)
-        saved = SavedModel(nest(run.settings), weights, data, *fit(weights))
+        saved = SavedModel(nest(run.settings), complete(weights), data, *fit(weights))
         if hosts.is_lead():
             workdir.results.unlink(missing_ok=True)
         _save(saved, workdir.subfolder("held_out") if fits_all else workdir)
@@ -106,6 +112,9 @@ def train_and_evaluate(
                 results[key] = results.get(key, {}) | entries
         if isinstance(model, Model):
             results["test_suggestions"] = model.check_probabilities(_fit_queries(config) // 4)
+        else:
+            results |= model.counts() | {"protocol": PairEvaluator(model.pair).protocol()}
+            logger.info("%s", model.summary())
         if hosts.is_lead():
             write_json(workdir.results, results)
         # Every host takes part, since the examples run the model.
@@ -202,12 +211,13 @@ def _fit_queries(config: ConfigDict) -> int:
 
 
 def _set_up_pair(settings: Settings, pair: GraphPair, hardware: Hardware) -> _Setup:
-    if not len(pair.train):
-        raise KgjaxError("The pair has no training links.")
     code, config = code_of(declaration(settings["method"])), to_config(settings)
     pair = code.prepare(config, pair, hardware)
-    stages = code.build_stages(config, PairEvaluator(pair, config.eval.max_queries, hardware))
-    return _Setup(pair, settings, Plan(stages), lambda _: ())
+    seeded, complete = pair, lambda weights: weights
+    if not len(pair.train) and config.method != DEFAULT_PAIR_CONFIG:
+        seeded, complete = with_found_seeds(config, pair, hardware)
+    stages = code.build_stages(config, PairEvaluator(seeded, config.eval.max_queries, hardware))
+    return _Setup(pair, settings, Plan(stages), lambda _: (), complete)
 
 
 def _devices() -> str:

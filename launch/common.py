@@ -114,10 +114,15 @@ def run(main: Callable[[], None]) -> NoReturn:
     app.run(guarded, flags_parser=parse)
 
 
-def data_flag(*, required: bool = False) -> flags.FlagHolder:
-    """Defines --data, and with it the flags that say how to read it."""
+def reading_flags() -> None:
+    """Defines the flags that say how to read a table of triples."""
     for name, meaning in _READING.items():
         flags.DEFINE_string(name, None, meaning)
+
+
+def data_flag(*, required: bool = False) -> flags.FlagHolder:
+    """Defines --data, and with it the flags that say how to read it."""
+    reading_flags()
     return flags.DEFINE_string(
         "data", None, "A data set's name, a file of triples or a folder.", required=required
     )

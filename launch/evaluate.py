@@ -9,7 +9,7 @@ from kgjax.launch import common
 import kgjax
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "A work folder or model folder.", required=True)
-_SPLIT = flags.DEFINE_enum("split", "test", ["valid", "test"], "The triples to measure on.")
+_SPLIT = flags.DEFINE_enum("split", None, ["valid", "test"], "What to measure on (default test).")
 _DATA = flags.DEFINE_string("data", None, "Other data. Only nbfnet and akd_kgc take new entities.")
 _MAX_QUERIES = flags.DEFINE_integer("max_queries", 0, "Rank only a sample.", lower_bound=0)
 _BY = flags.DEFINE_enum(
@@ -24,8 +24,9 @@ def main() -> None:
     from kgjax.reports.output import write_table
     from kgjax.reports.summaries import metrics_table
 
+    split = {"split": _SPLIT.value} if _SPLIT.value else {}
     results = kgjax.load_model(_WORKDIR.value).evaluate(
-        _SPLIT.value, _DATA.value, max_queries=_MAX_QUERIES.value
+        **split, data=_DATA.value, max_queries=_MAX_QUERIES.value
     )
     write_table(metrics_table(results, _BY.value), common.OUTPUT.value)
 

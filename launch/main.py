@@ -8,7 +8,7 @@
   discover  List the likeliest facts that the graph lacks.
   score     Say how likely given triples are.
   similar   List the entities nearest to one.
-  align     List the entities of two graphs that are the same.
+  align     List the entities of two files or graphs that are the same.
   explain   List the paths behind a triple, or what two entities share.
   rules     List the rules that a model has mined.
   export    Write the vectors and splits for other programs.

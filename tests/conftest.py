@@ -20,7 +20,7 @@ shape_checks.excuse_optax()
 from kgjax import KgjaxError
 from kgjax.data import KnowledgeGraph, Vocabulary
 from kgjax.data.attributes import read_attributes
-from kgjax.data.formats.pair_folders import make_side
+from kgjax.data.formats.sides import make_side
 from kgjax.data.pairs import split_links
 from kgjax.data.splits.holdout import SplitPlan
 

@@ -58,7 +58,10 @@ def test_a_runs_own_preset_takes_the_stored_values_and_another_is_refused(is_rec
 def test_a_preset_is_not_taken_for_the_runs_because_it_names_the_same_data():
     earlier = command("matcher", {"data.name": "fb15k-db15k"})
     earlier = dataclasses.replace(earlier, preset=None)
-    assert refusals(earlier, "matcher:fb15k-db15k") == ["channels.names was True and is now False"]
+    assert refusals(earlier, "matcher:fb15k-db15k") == [
+        "channels.names was True and is now False",
+        "data.seed_fraction was -1.0 and is now 0.2",
+    ]
 
 
 def test_a_config_that_lacks_keys_gets_todays_defaults(tmp_path):

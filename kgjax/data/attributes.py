@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float64, Int8, Int32
+from jaxtyping import Bool, Float64, Int8, Int32
 
 from kgjax.data.formats.columns import plain
 from kgjax.data.formats.tables import TEXT, Source, Table, quote_row, read_table
@@ -58,6 +58,10 @@ class Attributes:
             rows["value"].to_numpy(np.float64),
         )
 
+    def take(self, rows: Bool[np.ndarray, " rows"]) -> "Attributes":
+        columns = self.entities, self.names, self.texts, self.kinds, self.values
+        return Attributes(self.vocabulary, *(column[rows] for column in columns))
+
     def table(self, entities: Vocabulary) -> pd.DataFrame:
         columns = entities.labels[self.entities], self.vocabulary.labels[self.names], self.texts
         return pd.DataFrame(dict(zip(COLUMNS, (*columns, self.kinds, self.values), strict=True)))
@@ -86,7 +90,7 @@ def rdf_attributes(table: Table) -> pd.DataFrame:
 def parse_attributes(rows: pd.DataFrame, table: Table, *, strict: bool) -> pd.DataFrame:
     """Adds `kind` and `value` to a table's rows of `entity`, `attribute` and `text`."""
     rows = rows.assign(text=rows["text"].map(bare).astype(TEXT))
-    rows = rows[~rows["text"].str.lower().isin(_MISSING)]
+    rows = rows[~is_missing(rows["text"]) | _is_a_code(rows)]
     for column in ("entity", "attribute"):
         for line in rows.index[rows[column].str.strip() == ""][:1]:
             raise KgjaxError(f"{table.place(line)}: the {column} is empty.")
@@ -100,15 +104,36 @@ def parse_attributes(rows: pd.DataFrame, table: Table, *, strict: bool) -> pd.Da
         distinct["text"].tolist(), place, distinct["attribute"].tolist(), strict=strict
     )
     kinds, values = np.array(literals).reshape(-1, 2)[places].T
-    if (is_text := kinds == Kind.TEXT).any():
+    is_text = kinds == Kind.TEXT
+    if not strict:
+        # Records and RDF are mostly text, so only a word among numbers is worth a notice.
+        is_text &= rows["attribute"].isin(rows["attribute"][~is_text].unique()).to_numpy()
+    if is_text.any():
         logger.warning(
-            "%s: %d of %d values are neither numbers nor dates, and count only where their text "
-            "is equal: %s.",
+            "%s: %d of %d values are neither numbers nor dates, and are compared as text: %s.",
             *(table, is_text.sum(), len(rows), quote_row(rows["text"][is_text].unique()[:3])),
         )
     rows = rows.assign(kind=kinds.astype(np.int8), value=values)
     _warn_of_slips(rows, table)
     return rows
+
+
+def is_missing(texts: pd.Series) -> pd.Series:
+    return texts.str.lower().isin(_MISSING)
+
+
+def _is_a_code(rows: pd.DataFrame) -> pd.Series:
+    """Among codes of two capitals, NA is Namibia or North America."""
+    is_na = rows["text"] == "NA"
+    others = rows[rows["attribute"].isin(rows["attribute"][is_na]) & ~is_missing(rows["text"])]
+    shares = others["text"].str.fullmatch("[A-Z]{2}").groupby(others["attribute"]).mean()
+    return is_na & rows["attribute"].isin(shares.index[shares > 0.5])
+
+
+def lists_values(header: Sequence[str]) -> bool:
+    """Whether a header is that of rows of entity, attribute and value, and not of triples."""
+    names = [plain(name) for name in header]
+    return len(names) == 3 and "value" in names and None not in _named_columns(header)
 
 
 def _warn_of_slips(rows: pd.DataFrame, table: Table) -> None:

@@ -54,6 +54,9 @@ _NUMBERS = {
 }
 # A longer whole number is a code, whose last digits float64 would lose.
 _CODE = re.compile(r"\d{16,}")
+_PADDED = re.compile(r"0\d{2,}")
+# No number or date is this long, or lacks a digit.
+_MAY_BE_VALUE = re.compile(r"(?=\D*\d).{1,80}")
 _NO_VALUE = Literal(Kind.TEXT, math.nan)
 
 
@@ -98,9 +101,12 @@ def parse_literals(
         if len(ways) < 2 and "century" not in ways:
             habits[owner].update(ways or ["text"])
     of_file = set().union(*habits.values())
+    worded = _worded(texts, readings, owners) if attributes else set()
 
     def settle(index: int) -> Literal:
         ways, habit = readings[index], habits[owners[index]]
+        if not ways or owners[index] in worded:
+            return _NO_VALUE
         if "century" in ways and "text" in habit and "ancient" not in habit:
             return _NO_VALUE
         if len(set(ways.values())) < 2 and "century" not in ways:
@@ -118,11 +124,23 @@ def parse_literals(
             raise KgjaxError(f"{place(index)}: {texts[index]!r} {_doubt(ways)}")
         return ways[likely.pop()]
 
-    return _with_compact_dates(list(map(settle, range(len(texts)))), texts, owners)
+    return _with_compact_dates(list(map(settle, range(len(texts)))), texts, owners, worded)
+
+
+def _worded(
+    texts: Sequence[str], readings: Sequence[dict[str, Literal]], owners: Sequence[object]
+) -> set[object]:
+    """The attributes whose numbers are text too: titles such as 1984, and codes such as 01234."""
+    balance, padded = collections.Counter[object](), set()
+    for text, ways, owner in zip(texts, readings, owners, strict=True):
+        balance[owner] += -1 if ways else 1
+        if ways and _PADDED.fullmatch(text):
+            padded.add(owner)
+    return padded | {owner for owner, lead in balance.items() if lead > 0}
 
 
 def _with_compact_dates(
-    literals: list[Literal], texts: Sequence[str], owners: Sequence[object]
+    literals: list[Literal], texts: Sequence[str], owners: Sequence[object], worded: set[object]
 ) -> list[Literal]:
     """19820503 is a date if its attribute has others, and no number that could not be one."""
     compact = {
@@ -134,7 +152,7 @@ def _with_compact_dates(
     if not compact:
         return literals
     others = collections.Counter[object]()
-    numeric = set()
+    numeric = set(worded)
     for index, (owner, (kind, _)) in enumerate(zip(owners, literals, strict=True)):
         if index in compact or Kind.YEAR <= kind <= Kind.DAY or _FULL_YEAR.fullmatch(texts[index]):
             others[owner] += 1
@@ -156,6 +174,8 @@ def _doubt(ways: Iterable[str]) -> str:
 
 def _readings(text: str) -> dict[str, Literal]:
     """What the text would mean under each habit of writing that it fits."""
+    if not _MAY_BE_VALUE.fullmatch(text):
+        return {}
     digits = _SPACES.sub("", text).replace("\u2212", "-")
     numbers = {
         mark: float(digits.replace(other, "").replace(mark, "."))

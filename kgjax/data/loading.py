@@ -29,7 +29,7 @@ from kgjax.data.graph import KnowledgeGraph
 from kgjax.data.pairs import GraphPair
 from kgjax.data.splits.dated import facts_to_split, first_dates
 from kgjax.data.splits.holdout import hold_out
-from kgjax.data.splits.plan import SplitPlan
+from kgjax.data.splits.plan import USUAL_SEEDS, SplitPlan
 from kgjax.errors import KgjaxError
 from kgjax.runtime.remote import local
 
@@ -44,7 +44,7 @@ def load_data(
     split_seed: int = 0,
     valid_fraction: float = 0.1,
     test_fraction: float = 0.1,
-    seed_fraction: float = 0.2,
+    seed_fraction: float = USUAL_SEEDS,
     split_by: str = "random",
     split_relations: str = "",
     date_column: str = "",
@@ -59,6 +59,7 @@ def load_data(
     """Loads a benchmark by name, `world`, a folder, or one file or DataFrame of triples.
 
     The `split_` options and the fractions apply to the splits that `source` does not bring along.
+    Of a pair's links all are seeds, or of a benchmark's a fifth, unless `seed_fraction` is given.
     `exact_split` makes the fractions exact, at the price of a split that moves and parts twins.
     `columns` chooses the head, relation and tail, as in "drug,effect,target" or "1,3,2", or a
     head and a tail, whose `relation` is then given. `where` keeps some rows, as in "rating>=4".
@@ -143,10 +144,12 @@ def _load_path_or_name(
         if path.name == "world":
             return load_world(plan)
         if path.name == "world-pair":
-            return load_world_pair(plan)
+            return load_world_pair(plan.for_benchmark())
         path = find_benchmark(path.name) or path
         if has_train_file(path):
             return load_folder(path, plan, texts_from=text_folder(path))
+        if is_pair_folder(path):
+            plan = plan.for_benchmark()
     if is_pair_folder(path):
         return load_pair(path, plan, NOTATIONS.get(path.resolve().name, {}))
     if has_train_file(path):

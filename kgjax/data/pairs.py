@@ -5,11 +5,12 @@ import hashlib
 import logging
 
 import numpy as np
-from jaxtyping import Int32
+from jaxtyping import Bool, Int, Int32
 
 from kgjax.data.attributes import Attributes
 from kgjax.data.graph import SPLITS, KnowledgeGraph
 from kgjax.data.images import Images
+from kgjax.data.keys import is_among, pair_keys
 from kgjax.data.literals import Kind
 from kgjax.data.splits.exact import shuffled
 from kgjax.data.splits.plan import SplitPlan
@@ -20,6 +21,19 @@ logger = logging.getLogger(__name__)
 Links = Int32[np.ndarray, "links 2"]
 
 SIDES = ("left", "right")
+
+
+def no_links() -> Links:
+    return np.empty((0, 2), np.int32)
+
+
+def are_linked(pairs: Int[np.ndarray, "pairs 2"], links: Links) -> Bool[np.ndarray, " pairs"]:
+    return is_among(pair_keys(*pairs.T), pair_keys(*links.T))
+
+
+def touch(pairs: Int[np.ndarray, "pairs 2"], links: Links) -> Bool[np.ndarray, " pairs"]:
+    """Whether each pair has an entity that some link has."""
+    return np.isin(pairs[:, 0], links[:, 0]) | np.isin(pairs[:, 1], links[:, 1])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,7 +59,10 @@ class Side:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class GraphPair:
-    """Links are rows of a left and a right id. The seeds are `train` and `valid` together."""
+    """Links are rows of a left and a right id. The seeds are `train` and `valid` together.
+
+    `rejected` are pairs that are known to be two different entities.
+    """
 
     left: Side
     right: Side
@@ -53,9 +70,10 @@ class GraphPair:
     valid: Links
     test: Links
     name: str = ""
+    rejected: Links = dataclasses.field(default_factory=no_links)
 
     def __post_init__(self) -> None:
-        for split in SPLITS:
+        for split in (*SPLITS, "rejected"):
             links = np.asarray(getattr(self, split), np.int32).reshape(-1, 2)
             if ((links < 0) | (links >= self.shape)).any():
                 raise KgjaxError(f"{split} has a link with an id outside its graph.")
@@ -63,8 +81,9 @@ class GraphPair:
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(self.split(split)):,} {split}" for split in SPLITS)
-        return "GraphPair({!r}: {:,} and {:,} entities; {} links)".format(
-            self.name, *self.shape, sizes
+        rejections = f", {len(self.rejected):,} rejections" * bool(len(self.rejected))
+        return "GraphPair({!r}: {:,} and {:,} entities; {} links{})".format(
+            self.name, *self.shape, sizes, rejections
         )
 
     @property
@@ -100,28 +119,38 @@ class GraphPair:
             ):
                 digest.update(array.tobytes())
         digest.update(ascii([self.split(split).tolist() for split in SPLITS]).encode())
+        digest.update(self.rejected.tobytes())
         return digest.hexdigest()
 
 
-def split_links(left: Side, right: Side, links: Links, plan: SplitPlan, name: str) -> GraphPair:
-    """Takes the seeds out of the links, and the validation links out of the seeds.
+def linked_groups(links: Links, seed: int) -> Int[np.ndarray, " links"]:
+    """Numbers the groups of links that share an entity, in a shuffled order.
 
-    Links that share an entity stay together, since one would give the other away.
+    A group must stay in one split, since one of its links would give the others away.
     """
+    if not len(links):
+        return np.empty(0, int)
     from scipy.sparse import coo_array, csgraph
 
-    links = np.unique(links, axis=0)
-    size = len(left) + len(right)
-    joined = coo_array((np.ones(len(links)), (links[:, 0], len(left) + links[:, 1])), (size, size))
+    left, right = links[:, 0], links[:, 0].max() + 1 + links[:, 1]
+    joined = coo_array((np.ones(len(links)), (left, right)), (right.max() + 1,) * 2)
     components = csgraph.connected_components(joined, directed=False)[1]
-    units = np.unique(components[links[:, 0]], return_inverse=True)[1]
-    turn = shuffled(int(units.max()) + 1, plan.seed)[units]
-    seeds = max(1, round((units.max() + 1) * plan.seed_fraction))
-    train = max(1, seeds - round(seeds * plan.valid_fraction))
+    groups = np.unique(components[left], return_inverse=True)[1]
+    return shuffled(int(groups.max()) + 1, seed)[groups]
+
+
+def split_links(
+    left: Side, right: Side, links: Links, plan: SplitPlan, name: str, rejected: Links | None = None
+) -> GraphPair:
+    """Takes the seeds out of the links, and the validation links out of the seeds."""
+    links = np.unique(links, axis=0)
+    turn, share = linked_groups(links, plan.seed), plan.seed_share
+    seeds = max(share > 0, round((turn.max(initial=0) + 1) * share))
+    train = max(share > 0, seeds - round(seeds * plan.valid_fraction))
     parts = links[turn < train], links[(turn >= train) & (turn < seeds)], links[turn >= seeds]
     if len(parts[2]):
         logger.info(
             "%d of the %d links are kept for the test. data.seed_fraction=1 learns from all.",
             *(len(parts[2]), len(links)),
         )
-    return GraphPair(left, right, *parts, name)
+    return GraphPair(left, right, *parts, name, no_links() if rejected is None else rejected)

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from kgjax.data import SPLITS, GraphPair, Links
-from kgjax.data.keys import expand_spans, is_among, join, pair_keys
-from kgjax.data.pairs import SIDES
+from kgjax.data.keys import expand_spans, join
+from kgjax.data.pairs import SIDES, are_linked, no_links
 from kgjax.evaluation.calibration import reliability
 from kgjax.evaluation.ranking import bootstrap_intervals, rank_metrics, require_finite
 from kgjax.ops.deferred import sparse
@@ -24,7 +24,8 @@ Ranks = Float[np.ndarray, " links"]
 Candidates = Bool[np.ndarray, " right"]
 
 _CUTOFFS = (1, 3, 5, 10)
-_SURE = 0.9
+# The probabilities from which a pair counts as a match, and as a sure one.
+LIKELY, SURE = 0.5, 0.9
 _NAME_CANDIDATES = 10
 
 
@@ -33,10 +34,6 @@ class Matching(NamedTuple):
 
     pairs: Links
     probabilities: Float[np.ndarray, " pairs"]
-
-
-def are_linked(pairs: Int[np.ndarray, "pairs 2"], links: Links) -> Bool[np.ndarray, " pairs"]:
-    return is_among(pair_keys(*pairs.T), pair_keys(*links.T))
 
 
 class PairScores(Protocol):
@@ -144,14 +141,7 @@ class PairEvaluator:
             f"{split}_paper": self.metrics(scores, split, among_answers=True),
             f"baseline_{split}": baseline,
             "intervals": {key: bootstrap_intervals(ranks[None]) for key, ranks in ranked.items()},
-            "protocol": {
-                "candidates": "all right entities but those of earlier splits",
-                "ties": "mean rank",
-                "links": {name: len(pair.split(name)) for name in SPLITS},
-                "coverage": {
-                    name: side.coverage() for name, side in zip(SIDES, pair.sides, strict=True)
-                },
-            },
+            "protocol": self.protocol(),
             "speed": {"eval_queries_per_second": speed},
         }
         if split == "test":
@@ -161,12 +151,46 @@ class PairEvaluator:
             )
         return results
 
+    def protocol(self) -> dict[str, Any]:
+        pair = self.pair
+        return {
+            "candidates": "all right entities but those of earlier splits",
+            "ties": "mean rank",
+            "links": {name: len(pair.split(name)) for name in SPLITS},
+            "rejections": len(pair.rejected),
+            "coverage": {
+                name: side.coverage() for name, side in zip(SIDES, pair.sides, strict=True)
+            },
+        }
+
+    def cross_validation(self, scores: PairScores, links: Links, found: Matching) -> dict[str, Any]:
+        """How each of `links` fared in a matching that did not know it.
+
+        Every entity here has a partner, so wrong matches of those that have none do not show.
+        """
+        tested = dataclasses.replace(self.pair, train=no_links(), valid=no_links(), test=links)
+        ranks = dataclasses.replace(self, pair=tested).ranks(scores, "test")
+        matches = found.pairs[found.probabilities >= LIKELY]
+        right = int(are_linked(matches, links).sum())
+        rates = {
+            "precision": right / max(len(matches), 1),
+            "recall": right / len(links),
+            "f1": 2 * right / (len(matches) + len(links)),
+        }
+        return {
+            "cross_validation": rank_metrics(ranks, cutoffs=_CUTOFFS) | rates,
+            "intervals": {"cross_validation": bootstrap_intervals(ranks[None])},
+            "cross_validation_calibration": reliability(
+                found.probabilities, are_linked(found.pairs, links)
+            ),
+        }
+
     def _matching_metrics(self, matching: Matching) -> dict[str, float]:
         """A pair that the links do not list counts as wrong."""
-        sure = matching.pairs[matching.probabilities >= _SURE]
+        sure = matching.pairs[matching.probabilities >= SURE]
         right = int(are_linked(sure, self.pair.test).sum())
         return {
-            "min_probability": _SURE,
+            "min_probability": SURE,
             "pairs": len(sure),
             "precision": right / max(len(sure), 1),
             "recall": right / len(self.pair.test),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kgjax.data import GraphPair, KnowledgeGraph, Links, Side, Vocabulary
 from kgjax.data.iris import shortened
+from kgjax.data.vocabulary import as_words
 from kgjax.evaluation.scorer import Rule
 from kgjax.ops.graphs.paths import Path
 from kgjax.ops.pairs import shared_features
@@ -90,6 +91,14 @@ def shared_table(
                 break
         rows = rows + [(evidence, weight, *texts) for texts, weight in lines.items()]
     return pd.DataFrame(rows, columns=["evidence", "weight", "left", "right"])
+
+
+def readable_names(entities: Vocabulary, ids: np.ndarray) -> list[str]:
+    """Display names, or else the labels as words."""
+    names = [""] * len(ids) if entities.names is None else entities.names[ids]
+    return [
+        name or as_words(label) for name, label in zip(names, entities.labels[ids], strict=True)
+    ]
 
 
 def _value(side: Side, row: int) -> str:

@@ -1,4 +1,4 @@
-"""How both methods for a pair learn a one-to-one matching, with probabilities, from candidates."""
+"""Learns a one-to-one matching, with probabilities, from candidates and validation links."""
 
 import logging
 
@@ -6,7 +6,8 @@ import numpy as np
 from jaxtyping import Float
 
 from kgjax.data import GraphPair, Links
-from kgjax.evaluation.alignment import Matching, are_linked
+from kgjax.data.pairs import are_linked, touch
+from kgjax.evaluation.alignment import Matching
 from kgjax.ops.pairs.sinkhorn import PerPair, is_mutual_best, sinkhorn
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _USUAL_LOG_ODDS = 1.5
 
 
 def without_entities_of(pairs: Links, links: Links) -> Links:
-    return pairs[~np.isin(pairs[:, 0], links[:, 0]) & ~np.isin(pairs[:, 1], links[:, 1])]
+    return pairs[~touch(pairs, links)]
 
 
 def fit_weights(pairs: Links, evidence: Evidence, links: Links, prior: Weights) -> Weights:

@@ -18,7 +18,12 @@ from kgjax.reports.output import cell
 from kgjax.reports.summaries import metrics_table
 from kgjax.runtime.progress import silenced
 
-_POINTS, _EXAMPLES = 2000, 3
+_POINTS, _EXAMPLES, _CORRESPONDENCES = 2000, 3, 20
+_KINDS_OF_PAIR = {
+    "sure": ("Sure pairs", "A few at random, of those with probability 0.9 or more."),
+    "doubtful": ("Doubtful pairs", "From 0.1 to 0.9. kgjax align --review lists more of them."),
+    "unmatched": ("Unmatched entities", "Left entities whose best candidate is below 0.1."),
+}
 _BREAKDOWNS = {
     "relation": "By relation",
     "relation_type": "By type of relation",
@@ -41,11 +46,31 @@ def render(model: Model | Aligner, results: dict[str, Any], lines: list[dict[str
     environment.filters |= {"cell": cell, "address": plots.as_address}
     # The notices of the examples' queries are on the page, and not for the terminal.
     with silenced(logging.getLogger("kgjax.inference")):
-        sections = [*_measurements(model, results, lines), *_map(model), *_examples(model)]
+        sections = [*_measurements(model, results, lines), *_map(model)]
+        if isinstance(model, Aligner):
+            sections = [*_matches(model), *sections]
+        else:
+            sections += _examples(model)
     data = model.pair if isinstance(model, Aligner) else model.graph
     flags = [flag for flags in results.get("flags", {}).values() for flag in flags]
     page = environment.from_string(source)
     return page.render(config=model.config, data=data, flags=flags, sections=sections)
+
+
+def _matches(model: Aligner) -> Iterator[Section]:
+    seeds = ", ".join(f"{count:,} by {name}" for name, count in model.counts()["seeds"].items())
+    yield Section("Matches", model.summary() + f" First seeds of its own: {seeds}." * bool(seeds))
+    for kind, table in model.examples().items():
+        if len(table):
+            title, note = _KINDS_OF_PAIR[kind]
+            yield Section(
+                title, note, table=table[["left_name", "right_name", "probability", "evidence"]]
+            )
+    if len(schema := model.schema()):
+        note = (
+            "A strength of 1 means that matched pairs always agree, and 0 that they do by chance."
+        )
+        yield Section("What corresponds", note, table=schema.head(_CORRESPONDENCES))
 
 
 def _measurements(
@@ -130,16 +155,9 @@ def _kinds(graph: KnowledgeGraph, ids: np.ndarray) -> list[str]:
     return [names[commonest[entity]] if entity in commonest else "in no fact" for entity in ids]
 
 
-def _examples(model: Model | Aligner) -> Iterator[Section]:
+def _examples(model: Model) -> Iterator[Section]:
     """A few at random, so that they flatter nobody."""
     rng = np.random.default_rng(0)
-    if isinstance(model, Aligner):
-        found = model.align().query("known not in ('train', 'valid')")
-        for row in found.iloc[rng.permutation(len(found))[:1]].itertuples():
-            title = f"Example: {row.left} = {row.right}"
-            note = f"Probability {row.probability:.3f}."
-            yield Section(title, note, table=model.explain(row.left, row.right))
-        return
     graph = model.graph
     facts = next(split for split in (graph.test, graph.valid, graph.train) if len(split))
     count = 1 if model.reads_paths else min(_EXAMPLES, len(facts))

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from flax.traverse_util import flatten_dict, unflatten_dict
+from etils import epy
 from jaxtyping import Float, PyTree
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
@@ -34,6 +34,10 @@ from kgjax.storage.files import (
 )
 from kgjax.storage.sharded_tables import StoredRows, is_sharded, write_rows
 from kgjax.storage.upgrade import FORMAT_VERSION
+
+# Flax is slow to import, and aligning two files with no work folder does not need it.
+with epy.lazy_imports():
+    from flax import traverse_util
 
 MANIFEST = "model.json"
 _ROWS = "rows"
@@ -62,8 +66,8 @@ def write_model(folder: Path, model: SavedModel) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     fitted = {"thresholds": model.thresholds, "calibration": model.calibration}
-    fitted |= flatten_dict({"chances": dict(model.chances or {})}, sep="/")
-    weights, tables = flatten_dict(model.weights, sep="/"), _sharded_tables(model)
+    fitted |= traverse_util.flatten_dict({"chances": dict(model.chances or {})}, sep="/")
+    weights, tables = traverse_util.flatten_dict(model.weights, sep="/"), _sharded_tables(model)
     if tables:
         (partial / _ROWS).mkdir()
     write_arrays(
@@ -102,7 +106,7 @@ def write_tables(folder: Path, model: SavedModel) -> None:
 
 
 def _sharded_tables(model: SavedModel) -> dict[str, jax.Array]:
-    weights = flatten_dict(model.weights, sep="/")
+    weights = traverse_util.flatten_dict(model.weights, sep="/")
     return {name: table for name, table in weights.items() if is_sharded(table)}
 
 
@@ -131,13 +135,16 @@ def read_model(path: str | os.PathLike) -> SavedModel:
         raise KgjaxError(f"The model in {folder} is incomplete or damaged: {error}") from None
     for name in manifest["sharded"]:
         weights[name] = StoredRows(folder / _ROWS / name, graph.num_entities)  # type: ignore[union-attr]
-    weights, fitted = (unflatten_dict(arrays, sep="/") for arrays in (weights, fitted))
+    weights, fitted = (
+        traverse_util.unflatten_dict(arrays, sep="/") for arrays in (weights, fitted)
+    )
     return SavedModel(config, weights, graph, **fitted)
 
 
 def _write_pair(folder: Path, pair: GraphPair) -> None:
     """Of the pictures, it keeps only which entities had one."""
     arrays = {split: pair.split(split) for split in SPLITS}
+    arrays |= {"rejected": pair.rejected} if len(pair.rejected) else {}
     for name, side in zip(SIDES, pair.sides, strict=True):
         _write_graph(folder / name, side.graph)
         values = side.attributes.table(side.graph.entities)
@@ -153,7 +160,8 @@ def _read_pair(folder: Path, name: str) -> GraphPair:
         values = pq.ParquetFile(folder / side / "attributes.parquet").read().to_pandas()
         images = Images(pictured, np.empty((len(pictured), 0), np.float32)) or None
         sides.append(Side(graph, Attributes.of(values, graph.entities), images))
-    return GraphPair(sides[0], sides[1], arrays["train"], arrays["valid"], arrays["test"], name)
+    links = {part: arrays[part] for part in (*SPLITS, "rejected") if part in arrays}
+    return GraphPair(sides[0], sides[1], name=name, **links)
 
 
 def _write_graph(folder: Path, graph: KnowledgeGraph) -> None:

@@ -24,6 +24,12 @@ _FORMAT_1_BEHAVIOUR: dict[str, Settings] = {
 }
 _FORMAT_1_READING: Settings = {"data.relation": "", "data.where": "", "data.ids": "shared"}
 _FORMAT_1_EMBEDDING: Settings = {"train.answers_together": 1}
+_FORMAT_1_MATCHER: Settings = {
+    "channels.meaning": "false",
+    "text.encoder": "",
+    "model.self_taught": False,
+    "eval.folds": 0,
+}
 
 
 def upgrade(record: dict[str, Any], earlier_stages: Sequence[str] = ()) -> dict[str, Any]:
@@ -57,6 +63,8 @@ def _from_format_1(record: dict[str, Any], earlier_stages: Sequence[str]) -> dic
         added = _FORMAT_1_READING | _FORMAT_1_BEHAVIOUR[task]
         if "train.relation_cap" in settings:
             added |= _FORMAT_1_EMBEDDING
+        if settings["method"] == "matcher":
+            added |= _FORMAT_1_MATCHER
         record |= {"config": nest(added | settings), "added_keys": list(added)}
         record |= {"task": task, "preset": None, "names_entities": False}
     if "earlier_steps" in record:

@@ -2,9 +2,11 @@
 
 import contextlib
 import copy
+import dataclasses
 import importlib.metadata
 import json
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -88,12 +90,24 @@ class Workdir:
         return record if has_work else None
 
     @contextlib.contextmanager
-    def claim(self, run: RunRecord, subfolders: Sequence[str] = ()) -> Iterator[None]:
-        """Holds the folder for one run, once sure that the run would overwrite nobody's work."""
+    def claim(
+        self, run: RunRecord, subfolders: Sequence[str] = (), *, may_refit: bool = False
+    ) -> Iterator[None]:
+        """Holds the folder for one run, once sure that the run would overwrite nobody's work.
+
+        With `may_refit`, other data starts the run again. The model stays until its successor
+        is whole.
+        """
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         record = run.to_json() | {"versions": versions}
         with self.locked():
-            if earlier := self.earlier_run():
+            earlier = self.earlier_run()
+            if earlier and may_refit and earlier.fingerprint != run.fingerprint:
+                self._check_same_run(dataclasses.replace(earlier, fingerprint=run.fingerprint), run)
+                earlier = None
+                if hosts.is_lead() and self.checkpoints.exists():
+                    shutil.rmtree(self.checkpoints)
+            elif earlier:
                 self._check_same_run(earlier, run)
             elif not self.config.exists():
                 self._check_unused(subfolders)

@@ -87,7 +87,7 @@ def test_validation_comes_out_of_the_seeds_and_joined_links_stay_together(folder
     write("".join(f"l{n} r l{n + 1}\n" for n in range(200)), "left/triples.txt")
     write("".join(f"r{n} r r{n + 1}\n" for n in range(200)), "right/triples.txt")
     write("".join(f"l{n}\tr{n // 2}\n" for n in range(200)), "links.tsv")
-    pair, more = load_data(folder), load_data(folder, seed_fraction=0.5)
+    pair, more = (load_data(folder, seed_fraction=share) for share in (0.2, 0.5))
     assert (len(pair.train), len(pair.valid), len(pair.test)) == (36, 4, 160)
     assert not set(pair.seeds[:, 1]) & set(pair.test[:, 1])
     assert not set(pair.train[:, 1]) & set(pair.valid[:, 1])
@@ -134,7 +134,7 @@ def test_the_benchmarks_date_notations():
 
 
 def test_published_counts_of_a_pair(benchmark_folder):
-    pair = load_data(benchmark_folder("fb15k-yago15k"))
+    pair = load_data(benchmark_folder("fb15k-yago15k").name)
     assert pair.shape == (14_951, 15_404)
     assert [len(side.graph.train) for side in pair.sides] == [592_213, 122_886]
     assert (len(pair.seeds), len(pair.test)) == (2_240, 8_959)

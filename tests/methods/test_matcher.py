@@ -47,9 +47,10 @@ def test_explain_shows_what_two_entities_share(world):
 
 
 def test_the_test_links_have_no_effect(twins, tmp_path):
-    pair = twins(seed_fraction=0.4)
+    # Without test links, the validation links would be learned from and cross-validated.
+    pair, overrides = twins(seed_fraction=0.4), NO_NAMES | {"eval.folds": 0}
     runs = [
-        kgjax.train("matcher", own, workdir=tmp_path / str(len(own.test)), overrides=NO_NAMES)
+        kgjax.train("matcher", own, workdir=tmp_path / str(len(own.test)), overrides=overrides)
         for own in (pair, dataclasses.replace(pair, test=[]))
     ]
     assert runs[0].results["test"]["hits@1"] > 0.95
@@ -59,7 +60,7 @@ def test_the_test_links_have_no_effect(twins, tmp_path):
 
 def test_a_resumed_run_equals_the_unbroken_one(twins, tmp_path):
     def shares(folder, epochs):
-        overrides = NO_NAMES | {"train.epochs": epochs}
+        overrides = NO_NAMES | {"train.epochs": epochs, "channels.values": False}
         return kgjax.train(
             "matcher", twins(seed_fraction=0.1), workdir=tmp_path / folder, overrides=overrides
         ).model.weights["shares"]

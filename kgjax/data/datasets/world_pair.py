@@ -10,7 +10,7 @@ import pandas as pd
 from kgjax.data import attributes
 from kgjax.data.datasets import world
 from kgjax.data.formats.columns import COLUMNS
-from kgjax.data.formats.pair_folders import make_side
+from kgjax.data.formats.sides import make_side
 from kgjax.data.literals import Kind, Literal, date
 from kgjax.data.pairs import GraphPair, Side, split_links
 from kgjax.data.splits.exact import shuffled

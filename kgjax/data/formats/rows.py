@@ -35,11 +35,15 @@ _DATA, _MARKED, _SPACED, _COMMENT = range(4)
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-    """What a reader expects. With `or_pairs`, two columns will do where it hoped for more."""
+    """What a reader expects. With `or_pairs`, two columns will do where it hoped for more.
+
+    With `or_single`, one will.
+    """
 
     min_columns: int
     is_header: HeaderTest
     or_pairs: bool = False
+    or_single: bool = False
 
 
 def in_batches(path: Path, rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Batch]:
@@ -67,6 +71,8 @@ def from_rows(
     least = 2 if shape.or_pairs else shape.min_columns
     if counts[least:].any():
         counts[:least] = 0
+    elif shape.or_single:
+        least = 1
     width = int(counts.argmax()) if len(counts) else len(header or [""] * shape.min_columns)
     if header and counts[len(header) : len(header) + 1].any():
         width = len(header)

@@ -60,6 +60,7 @@ def read_table(
     min_columns: int,
     is_header: HeaderTest,
     or_pairs: bool = False,
+    or_single: bool = False,
     prefer: Sequence[str] = (),
 ) -> Table:
     """Reads a table in which a row of data fills at least `min_columns` cells.
@@ -69,6 +70,7 @@ def read_table(
 
     Args:
       or_pairs: whether two columns will do as well.
+      or_single: whether one will.
     """
     if isinstance(source, pd.DataFrame):
         return _checked(from_frame(source))
@@ -79,7 +81,7 @@ def read_table(
         if inner != given and inner.is_dir():
             inner = _choose_member(inner, prefer)
         path, part = split_part(inner)
-        tables = _read_tables(path, Shape(min_columns, is_header, or_pairs))
+        tables = _read_tables(path, Shape(min_columns, is_header, or_pairs, or_single))
         table = _checked(_choose_table(tables, path, part, is_header, prefer))
     return table if inner == given else dataclasses.replace(table, path=given)
 

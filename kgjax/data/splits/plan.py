@@ -12,6 +12,8 @@ from kgjax.errors import KgjaxError
 
 # Positions in `SPLITS`.
 TRAIN, VALID, TEST = range(3)
+# As `seed_fraction`: all of a user's links, and the papers' share of a benchmark's.
+USUAL_SEEDS, _BENCHMARK_SEEDS = -1.0, 0.2
 
 
 class TooSparseError(KgjaxError):
@@ -36,7 +38,7 @@ class SplitPlan:
     seed: int = 0
     valid_fraction: float = 0.1
     test_fraction: float = 0.1
-    seed_fraction: float = 0.2
+    seed_fraction: float = USUAL_SEEDS
     by: str = "random"
     # Joined by `;`. If any are named, only their facts are held out.
     relations: str = ""
@@ -52,16 +54,22 @@ class SplitPlan:
             raise KgjaxError(f"data.split_by is {self.by!r}. Choose from random, pair, date.")
         if self.date_column and self.by != "date":
             raise KgjaxError("data.date_column needs data.split_by=date.")
-        if not 0 < self.seed_fraction <= 1:
-            raise KgjaxError(
-                f"data.seed_fraction must be above 0 and at most 1: {self.seed_fraction}."
-            )
+        if not 0 <= self.seed_share <= 1:
+            raise KgjaxError(f"data.seed_fraction must be from 0 to 1: {self.seed_fraction}.")
         valid, test = self.valid_fraction, self.test_fraction
         if not (valid >= 0 and test >= 0 and valid + test < 1):
             raise KgjaxError(
                 "data.valid_fraction and data.test_fraction must be at least 0 and add up to less "
                 f"than 1, but they are {valid} and {test}."
             )
+
+    @property
+    def seed_share(self) -> float:
+        return 1.0 if self.seed_fraction == USUAL_SEEDS else self.seed_fraction
+
+    def for_benchmark(self) -> "SplitPlan":
+        is_usual = self.seed_fraction == USUAL_SEEDS
+        return dataclasses.replace(self, seed_fraction=_BENCHMARK_SEEDS) if is_usual else self
 
     def chosen_relations(self, graph: KnowledgeGraph) -> Bool[np.ndarray, " relations"]:
         ids = [graph.relations.id(name.strip()) for name in self.relations.split(";") if name]

@@ -1,4 +1,4 @@
-"""The matcher: entities are the same when their matched neighbours and their values are."""
+"""The matcher: entities are the same when their text, their values and their neighbours are."""
 
 import numpy as np
 from jaxtyping import PyTree
@@ -6,14 +6,20 @@ from ml_collections import ConfigDict
 
 from kgjax.data import GraphPair, Links
 from kgjax.evaluation.alignment import ListedScores, PairEvaluator
-from kgjax.methods.matcher import channels
-from kgjax.methods.matcher.stage import MatcherStage, anchors_of, build_channels
-from kgjax.pretrained.vision import with_image_features
+from kgjax.methods.matcher.rounds import anchors_of
+from kgjax.methods.matcher.run import MatcherRun
+from kgjax.methods.matcher.stage import MatcherStage
+from kgjax.methods.matcher.terms import contributions
+from kgjax.methods.matcher.vectors import dense_vectors
 from kgjax.runtime.hardware import Hardware
 from kgjax.training.stage import Stage
 
 
 def prepare(config: ConfigDict, pair: GraphPair, hardware: Hardware) -> GraphPair:
+    if not any(side.images for side in pair.sides):
+        return pair
+    from kgjax.pretrained.vision import with_image_features
+
     return with_image_features(
         pair, **config.image, wanted=config.channels.images, hardware=hardware
     )
@@ -21,6 +27,13 @@ def prepare(config: ConfigDict, pair: GraphPair, hardware: Hardware) -> GraphPai
 
 def build_stages(config: ConfigDict, evaluator: PairEvaluator) -> list[Stage]:
     return [MatcherStage(config, evaluator)]
+
+
+def match(config: ConfigDict, pair: GraphPair, hardware: Hardware) -> PyTree:
+    """The weights that training gives a prepared pair, with no work folder and no evaluation."""
+    run = MatcherRun(config, pair, dense_vectors(config, pair, hardware), hardware)
+    run.announce_seeds()
+    return run.weights(run.rounds.last_partners(config.train.epochs), cross_validate=False)
 
 
 def build_scorer(
@@ -37,8 +50,6 @@ def modality_weights(
     if len(found):
         return {name: float(term[found[0]]) for name, term in weights["contributions"].items()}
     # Only the pairs that were matched have theirs saved.
-    views = build_channels(config, pair, weights.get("vectors", {})).views(
-        anchors_of(weights["partners"])
-    )
-    terms = channels.contributions(views, link, weights["channel_weights"])
-    return {name: term.item() for name, term in terms.items()}
+    rounds = MatcherRun(config, pair, weights.get("vectors", {})).rounds
+    terms = rounds.terms(anchors_of(weights["partners"]), link)
+    return {name: x.item() for name, x in contributions(terms, weights["channel_weights"]).items()}

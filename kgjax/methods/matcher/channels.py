@@ -1,15 +1,16 @@
 """The matcher's channels: each proposes candidate pairs, and says how alike a pair is."""
 
+import copy
 import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 from scipy import sparse
 
 from kgjax.data import GraphPair, Links
-from kgjax.methods.matching import Evidence, Weights
+from kgjax.data.pairs import no_links
+from kgjax.methods.matcher.terms import Term
 from kgjax.ops.nearest import Features, candidate_pairs, distinct_pairs, pair_dots, unit_rows
 from kgjax.ops.pairs import profiles as kinds
 from kgjax.ops.pairs import shared_features as shared
@@ -20,8 +21,9 @@ MOST_DENSE_PAIRS = 2**32
 # Profiles propose candidates in every round, so they get a lower limit and a shorter list.
 _MOST_PROFILE_PAIRS, _PROFILE_CANDIDATES = 2**28, 5
 _LEAST_TRUST = 0.1
-# Profiles are fitted to the training links, so those cannot measure it.
-_PROFILE_TRUST = 0.25
+_SECOND = "second neighbours"
+# These are made from the matched pairs, so those cannot measure them.
+_PROFILE_TRUST, _SECOND_TRUST = 0.25, 0.4
 
 
 class View(NamedTuple):
@@ -35,15 +37,12 @@ class View(NamedTuple):
     # From 0 to 1: how much better than chance it tells the training links.
     trust: float = 1.0
 
-    @property
-    def prior(self) -> list[float]:
-        return [4.0, 0.5] if self.counts else [8.0 * self.trust]
-
 
 class Channels:
     """`vectors` holds unit rows of both graphs for each channel that no match changes.
 
-    `top` is how many candidates a channel puts forward for each entity.
+    `top` is how many candidates a channel puts forward for each entity. The entities of `settled`
+    get none. It is ready for use once it is `seeded`.
     """
 
     def __init__(
@@ -55,31 +54,67 @@ class Channels:
         values: bool,
         profiles: bool,
         top: int,
+        settled: Links,
         hardware: Hardware | None,
     ):
-        self._hardware = hardware
-        self.pair, self._has_neighbours, self._top = pair, neighbours, top
-        # Each graph's entities outside the training links.
+        self._hardware, self._vectors = hardware, vectors
+        self.pair, self.has_neighbours, self._top = pair, neighbours, top
         self.free = [
             np.setdiff1d(np.arange(size), ids)
-            for size, ids in zip(pair.shape, pair.train.T, strict=True)
+            for size, ids in zip(pair.shape, settled.T, strict=True)
         ]
-        self._values = shared.value_mentions(pair) if values else None
+        self.values = shared.value_mentions(pair) if values else None
         self._profiles = [kinds.profiles(side) for side in pair.sides if profiles]
-        self._fixed = [
-            View(name, both[0], both[1], counts=False, trust=_trust(both, pair.train))
+        self._fixed: list[View] = []
+        self._proposals: dict[str, Links] = {}
+
+    def seeded(self, seeds: Links) -> "Channels":
+        """A copy for a matching that starts from these pairs. It shares the work done so far."""
+        found, vectors = copy.copy(self), dict(self._vectors)
+        if self.has_neighbours:
+            vectors[_SECOND] = self._second_neighbours(seeds)
+        found._fixed = [
+            View(name, both[0], both[1], counts=False, trust=_trust(both, seeds))
             for name, both in vectors.items()
         ]
-        if self._values:
-            self._fixed.append(View("values", *shared.untyped(*self._values), counts=True))
+        if self.values:
+            found._fixed.append(View("values", *shared.untyped(*self.values), counts=True))
+        return found
 
-    def views(self, anchors: Links) -> list[View]:
-        """The views that hold once these pairs are taken to be the same."""
-        views, mentioned = list(self._fixed), {"values": self._values}
-        if self._has_neighbours:
+    def _second_neighbours(self, matched: Links) -> tuple[Features, Features]:
+        left, right = map(shared.second_neighbours, self.pair.sides, matched.T)
+        return unit_rows(left), unit_rows(right)
+
+    def proposals(self, channel: str) -> Links:
+        """What one of `vectors` puts forward."""
+        if channel not in self._proposals:
+            left, right = self._vectors[channel]
+            is_feasible = sparse.issparse(left) or np.prod(self.pair.shape) <= MOST_DENSE_PAIRS
+            self._proposals[channel] = (
+                self._proposed(left, right, self.free, self._top) if is_feasible else no_links()
+            )
+        return self._proposals[channel]
+
+    def views(self, anchors: Links, *, self_taught: bool) -> list[View]:
+        """The views that hold once these pairs are taken to be the same.
+
+        If `self_taught`, no pair's profile gains from its being one of them, and they count as
+        second neighbours too.
+        """
+        views, mentioned = list(self._fixed), {"values": self.values}
+        if self.has_neighbours:
             left, right = map(shared.neighbour_mentions, self.pair.sides, anchors.T)
             mentioned["neighbours"] = left, right
             views.append(View("neighbours", *shared.untyped(left, right), counts=True))
+            if self_taught:
+                views.append(
+                    View(
+                        _SECOND,
+                        *self._second_neighbours(anchors),
+                        counts=False,
+                        trust=_SECOND_TRUST,
+                    )
+                )
         for channel, both in mentioned.items():
             if both:
                 expected_right, right_rows = shared.typed(both[0], both[1], anchors)
@@ -87,12 +122,13 @@ class Channels:
                 views.append(View(channel, expected_right, right_rows, counts=True))
                 views.append(View(channel, left_rows, expected_left, counts=True))
         if self._profiles:
-            rows = kinds.correlated(self._profiles[0], self._profiles[1], anchors)
+            correlate = kinds.cross_correlated if self_taught else kinds.correlated
+            rows = correlate(self._profiles[0], self._profiles[1], anchors)
             views.append(View("profiles", *rows, counts=False, trust=_PROFILE_TRUST))
         return views
 
     def candidates(self, views: list[View], anchors: Links) -> Links:
-        """The pairs outside the training links that some channel, or all together, put forward."""
+        """The pairs outside the settled ones that some channel, or all together, put forward."""
         found = [self._fixed_candidates]
         if counted := [view for view in views if view.counts]:
             left = sparse.hstack([unit_rows(view.left) for view in counted], "csr")
@@ -121,46 +157,33 @@ class Channels:
 
     @functools.cached_property
     def _fixed_candidates(self) -> Links:
-        views = [
-            view
-            for view in self._fixed
-            if not view.counts
-            and (sparse.issparse(view.left) or np.prod(self.pair.shape) <= MOST_DENSE_PAIRS)
-        ]
         # A channel that is no better than chance would only add work, unless there is no other.
-        has_others = self._has_neighbours or self._values
-        views = [view for view in views if view.trust >= _LEAST_TRUST or not has_others]
-        found = (self._proposed(view.left, view.right, self.free, self._top) for view in views)
-        return distinct_pairs(np.empty((0, 2), np.int32), *found)
+        has_others = self.has_neighbours or self.values
+        found = (
+            self._proposed(view.left, view.right, self.free, self._top)
+            if view.channel == _SECOND
+            else self.proposals(view.channel)
+            for view in self._fixed
+            if not view.counts and (view.trust >= _LEAST_TRUST or not has_others)
+        )
+        return distinct_pairs(no_links(), *found)
 
 
-def evidence_of(views: list[View], pairs: Links) -> Evidence:
+def terms_of(views: list[View], pairs: Links) -> list[Term]:
     """For each view the cosine, and if it counts things, also the log of how much is shared."""
-    columns = []
-    for _, left, right, counts, *_ in views:
+    terms = []
+    for channel, left, right, counts, trust in views:
         dots = pair_dots(left, right, pairs)
         if counts:
             lengths = [
                 np.sqrt((rows * rows).sum(axis=1))[ids]
                 for rows, ids in zip((left, right), pairs.T, strict=True)
             ]
-            columns += [dots / np.maximum(lengths[0] * lengths[1], 1e-12), np.log1p(dots)]
+            cosines = dots / np.maximum(lengths[0] * lengths[1], 1e-12)
+            terms += [Term(channel, 4.0, cosines), Term(channel, 0.5, np.log1p(dots))]
         else:
-            columns.append(dots)
-    return np.stack(columns, axis=1, dtype=np.float32)
-
-
-def prior_weights(views: list[View]) -> Weights:
-    return np.array([*(weight for view in views for weight in view.prior), -6.0])
-
-
-def contributions(
-    views: list[View], pairs: Links, weights: Weights
-) -> dict[str, Float[np.ndarray, " pairs"]]:
-    """What each channel adds to each pair's logit."""
-    terms = evidence_of(views, pairs) * weights[:-1].astype(np.float32)
-    channels = np.array([view.channel for view in views for _ in view.prior])
-    return {str(name): terms[:, channels == name].sum(axis=1) for name in dict.fromkeys(channels)}
+            terms.append(Term(channel, 8.0 * trust, dots))
+    return terms
 
 
 def _trust(both: Sequence[Features], links: Links) -> float:

@@ -83,6 +83,13 @@ def untyped(left: Mentions, right: Mentions) -> tuple[sparse.csr_array, sparse.c
     return first, second
 
 
+def unique_keys(left: Mentions, right: Mentions) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """As `untyped`, but a shared key adds 1 over the most entities that have it in either graph."""
+    first, second = ((matrix > 0).astype(np.float32) for matrix in untyped(left, right))
+    most = np.maximum(np.maximum(first.sum(axis=0), second.sum(axis=0)), 1)
+    return first @ sparse.diags_array(1 / most), second
+
+
 def typed(
     source: Mentions, target: Mentions, matched: Links
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
