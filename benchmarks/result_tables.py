@@ -236,12 +236,13 @@ def tables() -> dict[str, str]:
         ),
         "matcher": table(
             _PAIRS | {"precision": "test_matching.precision", "recall": "test_matching.recall"},
-            *_each("matcher:fb15k-db15k", _SHARES, [""] * 3, [0.88, None, None]),
+            *_each("matcher:fb15k-db15k", (",data.seed_fraction=0", *_SHARES)),
             *_ablations(
                 "matcher:fb15k-db15k",
                 *(f"channels.{name}=false" for name in ("neighbours", "values", "profiles")),
             )[1:],
-            *_each("matcher:fb15k-yago15k", _SHARES, [""] * 3, [0.91, None, None]),
-            *_each("matcher:", ["dbp15k-zh-en", "openmoji-emojione"]),
+            *_each("matcher:fb15k-yago15k", (",data.seed_fraction=0", *_SHARES)),
+            *_each("matcher:", ["dbp15k-zh-en", "dbp15k-zh-en,channels.names=true"]),
+            Row("matcher:openmoji-emojione"),
         ),
     }

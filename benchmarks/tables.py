@@ -7,10 +7,14 @@ import re
 import sys
 from pathlib import Path
 
+import alignment_tables
 import result_tables
 import speed_tables
 
-PAGES = {"results.md": result_tables.tables, "speed.md": speed_tables.tables}
+PAGES = {
+    "results.md": lambda: result_tables.tables() | alignment_tables.result_tables(),
+    "speed.md": lambda: speed_tables.tables() | alignment_tables.speed_tables(),
+}
 _MARKED = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
