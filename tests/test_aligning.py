@@ -224,3 +224,9 @@ def test_the_command_aligns_rdf_with_a_table(tmp_path):
         ["<http://x.org/q1>", "<urn:right:2>"],
         ["<http://x.org/q2>", "<urn:right:1>"],
     ]
+
+
+def test_one_link_between_bare_graphs_gives_a_run_with_a_report(tmp_path):
+    left, right, links = graphs(0.9, size=30, facts=60)
+    assert kgjax.align(left, right, links[:1], workdir=tmp_path)["known"][0] == "train"
+    assert "1 given" in (tmp_path / "report.html").read_text()

@@ -107,7 +107,7 @@ def _measurements(
                 : None if name == "relation" else 0
             ]
             yield Section(_BREAKDOWNS[name], figure=plots.breakdown(groups), table=table)
-    if is_pair and (bins := results.get(f"{split}_calibration")):
+    if is_pair and (bins := results.get(f"{split}_calibration", {})).get("count"):
         note = "A pair that is not a link counts as false."
         yield Section("Calibration", note, plots.reliability(bins))
     if (bins := results.get("test_suggestions", {})).get("count"):
