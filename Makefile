@@ -53,6 +53,7 @@ benchmark: $(VENV)/installed $(PEER)/installed
 	$(BIN)/python benchmarks/nbfnet.py
 	$(BIN)/python benchmarks/commands.py --peer_python=$(abspath $(PEER))/bin/python
 	$(BIN)/python benchmarks/matcher.py
+	$(BIN)/python benchmarks/alignment.py quality links million
 	$(BIN)/python benchmarks/tables.py
 
 $(VENV)/installed: pyproject.toml

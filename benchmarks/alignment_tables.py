@@ -54,5 +54,6 @@ def speed_tables() -> dict[str, str]:
         "peak memory": f"{run['peak_gigabytes']:.1f} GiB",
     }
     return {
+        "two tables": markdown(row(name, runs) for name, runs in _read("peers").items()),
         "million": markdown([million]),
     }

@@ -29,8 +29,8 @@ _PATHS = {"train.max_steps": 2, "train.batch_size": 4, "eval.max_queries": 4}
 WORK = dict.fromkeys(["complex", "rotate", "transe", "transe_mtp", "transh"], _EMBEDDING) | {
     "nbfnet": _PATHS,
     "akd_kgc": _PATHS | {"teacher.batch_size": 4},
-    "matcher": {},
-    "ermf": {"train.max_steps": 2, "eval.max_queries": 200},
+    "matcher": {"data.seed_fraction": 0.2},
+    "ermf": {"train.max_steps": 2, "eval.max_queries": 200, "data.seed_fraction": 0.2},
 }
 # Compilation is a small part of a longer command, so that is run only cold.
 _LONGEST_REPEATED = 40

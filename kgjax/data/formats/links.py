@@ -152,12 +152,14 @@ def _meanings(table: Table, predicates: pd.Series) -> pd.Series:
 def _ids(table: Table, ends: pd.DataFrame, left: Side, right: Side) -> Links:
     """With -1 for a label that its graph lacks."""
     vocabularies = left.graph.entities, right.graph.entities
-    ids, swapped = (
-        np.stack([x.ids(ends[at]) for x, at in zip(vocabularies, order, strict=True)], axis=1)
-        for order in (ends.columns, ends.columns[::-1])
-    )
+
+    def looked_up(rows: pd.DataFrame) -> Links:
+        return np.stack([x.ids(rows[at]) for x, at in zip(vocabularies, rows, strict=True)], 1)
+
+    ids = looked_up(ends)
     if table.statements:
         # `sameAs` holds both ways.
+        swapped = looked_up(ends.iloc[:, ::-1])
         ids = np.where((ids < 0).any(axis=1, keepdims=True) & (swapped >= 0), swapped, ids)
     is_known = (ids >= 0).all(axis=1)
     if not is_known.all():
@@ -165,7 +167,7 @@ def _ids(table: Table, ends: pd.DataFrame, left: Side, right: Side) -> Links:
         reason = vocabularies[side].why_unknown(ends.iloc[row, side])
         problem = f"{table.place(ends.index[row])}, in the {SIDES[side]} graph: {reason}"
         if 2 * is_known.sum() < len(ids):
-            is_swapped = np.mean(swapped[:, 0] >= 0) > 0.5
+            is_swapped = np.mean(vocabularies[0].ids(ends.iloc[:, 1]) >= 0) > 0.5
             raise KgjaxError(problem + " The columns seem to be swapped." * int(is_swapped))
         logger.warning(
             "Leaving out %d of %d links, such as %s. %s",

@@ -5,6 +5,8 @@ import logging
 import re
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgjax.data.formats.columns import (
     COLUMNS,
@@ -122,7 +124,9 @@ def _check_relations(table: Table, sample: pd.DataFrame) -> None:
     counts = pd.Series({slot: len(labels) for slot, labels in distinct.items()})
 
     def overlap(one: str, other: str) -> float:
-        return distinct[one].isin(distinct[other]).sum() / max(counts[one], counts[other])
+        # pandas' isin would take the other labels out of Arrow one at a time.
+        is_shared = pc.is_in(pa.array(distinct[one]), pa.array(distinct[other]))
+        return pc.sum(is_shared).as_py() / max(counts[one], counts[other])
 
     # Numbered relations share their labels with entities, but less than heads do with tails.
     rivals = overlap("relation", "head"), overlap("relation", "tail")

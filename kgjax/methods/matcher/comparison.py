@@ -37,7 +37,8 @@ class Comparison:
         self.vectors = {
             name: tuple(np.split(vectors[name], [len(pair.left)])) for name in sorted(vectors)
         }
-        neighbours = wanted.neighbours and all(len(side.graph.train) for side in pair.sides)
+        have_facts = all(len(side.graph.train) for side in pair.sides)
+        neighbours = wanted.neighbours and have_facts
         values = wanted["values"] and all(len(side.attributes) for side in pair.sides)
         self.texts = _texts(config, pair, neighbours) if is_self_taught else None
         self.columns = Columns(pair, self.texts) if self.texts and values else None
@@ -52,7 +53,7 @@ class Comparison:
             self.vectors,
             neighbours=neighbours,
             values=values and not is_tabular,
-            profiles=wanted.profiles and (neighbours or not is_self_taught),
+            profiles=wanted.profiles and (have_facts or not is_self_taught),
             top=config.model.candidates,
             settled=no_links() if is_self_taught else pair.train,
             hardware=hardware,
