@@ -98,7 +98,7 @@ def fit_aligner(
     has_new_links = saved is not None and _are_same(saved.sides, pair.sides)
     done = train_and_evaluate(run, pair, folder, Hardware.detect(), may_refit=has_new_links)
     if not folder.is_mirrored:
-        record_sources(folder.path, [left, right])
+        record_sources(folder.path, [left, right, links])
     logger.info("The report is %s/report.html.", done.workdir)
     return done.model
 

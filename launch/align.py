@@ -32,9 +32,13 @@ _BASES = [
 
 
 def check_format(output: str) -> None:
+    from kgjax.data.formats.files import user_path
+    from kgjax.data.formats.links import is_filled_review
     from kgjax.reports.ntriples import is_ntriples
     from kgjax.reports.output import check_table_path
 
+    if user_path(output).is_file() and not is_ntriples(output) and is_filled_review(output):
+        common.fail(f"The output {output} is a review that has been filled in. Choose another.")
     if _REVIEW.value or _SCHEMA.value or not is_ntriples(output):
         check_table_path(output)
 

@@ -96,7 +96,9 @@ def _find_dialect(path: Path, blocks: _Blocks, shape: Shape) -> Dialect:
     if _has_colons(sample):
         return Dialect(_COLONS, quoted=False, padded=False)
     common = [mark for mark in SEPARATORS if 2 * len(having(mark)) >= len(sample)]
-    is_undivided = sample and not any(mark in sample[0] for mark in SEPARATORS)
+    # In a CSV file, a space is part of a name.
+    marks = [mark for mark in SEPARATORS if mark != " " or ".csv" not in path.name.lower()]
+    is_undivided = sample and not any(mark in sample[0] for mark in marks)
     if shape.or_single and is_undivided and set(common) <= {" "}:
         return Dialect("\t", quoted=True, padded=False)
     if not common or not sample:

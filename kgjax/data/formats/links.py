@@ -30,7 +30,7 @@ _HEADERS = [
 _VERDICTS = ("match", "ismatch", "matches", "same", "issame", "verdict", "decision", *TRUTHS)
 _MEASURES = re.compile(".*(score|weight|confidence|probability|similarity|rank|name|label|id)")
 _UNDECIDED = ("", "?", "maybe", "unsure", "skip")
-_WORDS = {"match": "yes", "same": "yes", "x": "yes", "nomatch": "no", "nonmatch": "no"}
+_WORDS = {"match": "yes", "same": "yes", "nomatch": "no", "nonmatch": "no"}
 # By a predicate's local name. Any other, such as `skos:broadMatch`, does not say "the same".
 _PREDICATES = {
     **dict.fromkeys(("sameas", "exactmatch", "equivalentclass", "equivalentproperty"), True),
@@ -51,6 +51,7 @@ def read_links(source: Source, left: Side, right: Side) -> Verdicts:
         raise _no_ends(table)
     ends, says = ends[says.notna()], says.dropna().to_numpy(bool)
     ids = _ids(table, ends, left, right)
+    _check_names(table, ends.index, ids, (left, right))
     is_known = (ids >= 0).all(axis=1)
     is_denied = is_known & says & are_linked(ids, ids[is_known & ~says])
     for row in np.flatnonzero(is_denied)[:1]:
@@ -63,18 +64,46 @@ def read_links(source: Source, left: Side, right: Side) -> Verdicts:
     return found
 
 
+def is_filled_review(path: str) -> bool:
+    """Whether a file holds verdicts, which took a person's time and so must not be written over."""
+    try:
+        table = read_table(path, min_columns=2, is_header=lambda row: bool(_named_ends(row)))
+    except KgjaxError:
+        return False
+    names = [plain(name) for name in table.header or ()]
+    return "match" in names and bool((table.cells[names.index("match")] != "").any())
+
+
 def no_verdicts() -> Verdicts:
     return Verdicts(no_links(), no_links())
 
 
 def overruled(earlier: Verdicts, later: Verdicts) -> Verdicts:
     """All of both, with the later word on a pair that they disagree on."""
+    if count := sum(are_linked(*both).sum() for both in zip(earlier, later[::-1], strict=True)):
+        logger.warning("These links reverse %d of the work folder's verdicts.", count)
     return Verdicts(
         *(
             np.unique(np.concatenate([old[~are_linked(old, contrary)], new]), axis=0)
             for old, new, contrary in zip(earlier, later, later[::-1], strict=True)
         )
     )
+
+
+def _check_names(table: Table, lines: pd.Index, ids: Links, sides: tuple[Side, Side]) -> None:
+    """A record without an id goes by its row's number, which changes if its file is sorted."""
+    header = [plain(name) for name in table.header or ()]
+    for word, side, column in zip(SIDES, sides, ids.T, strict=True):
+        names = side.graph.entities.names
+        if names is None or not {"runnerup", f"{word}name"} <= set(header):
+            continue
+        listed = table.cells[header.index(f"{word}name")][lines]
+        has_moved = listed.isin(names) & (listed != names[column]) & (column >= 0) & (listed != "")
+        if (line := first_index(has_moved)) is not None:
+            raise KgjaxError(
+                f"{table.place(line)}: {listed[line]!r} is no longer the {word} record with that "
+                "id. Put the file's rows back in the order that they had for this review."
+            )
 
 
 def _named_ends(row: Sequence[str]) -> list[int]:
@@ -112,14 +141,36 @@ def _rows(table: Table) -> tuple[pd.DataFrame, pd.Series]:
         is_negated = cells[names.index("predicatemodifier")].str.strip().str.lower() == "not"
         says = says.mask(is_negated, says.map({True: False}).astype("boolean"))
     named = [names.index(name) for name in _VERDICTS if name in names]
-    unnamed = [
-        column
-        for column in filled
-        if not _MEASURES.fullmatch(names[column]) and _has_yes_and_no(cells[column])
-    ]
-    for column in [x for x in named + unnamed if x not in ends][:1]:
+    others = [column for column in filled if column not in ends]
+    for column in [x for x in named if x not in ends][:1] or _unnamed_verdicts(table, others):
         says = (says & _verdicts(table, column)).mask(says.isna())
     return cells[ends], says
+
+
+def _unnamed_verdicts(table: Table, columns: list[int]) -> list[int]:
+    """The first column of yes and no. One that only may be such must not be passed over."""
+    doubtful = []
+    for column in columns:
+        cells = table.cells[column].str.strip().str.lower()
+        said = _said(cells[~cells.isin(_UNDECIDED)])
+        if said.isna().any() or said.all():
+            continue
+        is_measure = _MEASURES.fullmatch(plain((table.header or [])[column]))
+        if said.any() and not is_measure:
+            return [column]
+        doubtful += [column] * bool(said.any() or not is_measure)
+    for column in doubtful:
+        raise KgjaxError(
+            f"{table}: the column {table.column_name(column)} may say that some pairs are no "
+            "match. If it does, call it `match`. If not, remove it."
+        )
+    return []
+
+
+def _said(cells: pd.Series) -> pd.Series:
+    """A cross is a tick, unless another sign says yes."""
+    said = yes_or_no(cells.map(lambda text: _WORDS.get(plain(text), text)))
+    return said if said.any() else said.mask(cells == "x", True)
 
 
 def _has_yes_and_no(cells: pd.Series) -> bool:
@@ -129,8 +180,7 @@ def _has_yes_and_no(cells: pd.Series) -> bool:
 
 def _verdicts(table: Table, column: int) -> pd.Series:
     cells = table.cells[column].str.strip().str.lower()
-    said = yes_or_no(cells.map(lambda text: _WORDS.get(plain(text), text)))
-    is_open = cells.isin(_UNDECIDED)
+    said, is_open = _said(cells), cells.isin(_UNDECIDED)
     if (line := first_index(said.isna() & ~is_open)) is not None:
         raise KgjaxError(
             f"{table.place(line)}: the column {table.column_name(column)} says whether a pair is "
