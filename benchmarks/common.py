@@ -31,6 +31,7 @@ def machine() -> dict[str, Any]:
         "cpu": named[1] if named else platform.processor(),
         "cores": len(os.sched_getaffinity(0)),
         "device": device,
+        "malloc_keeps_memory": "MALLOC_MMAP_MAX_" in os.environ,
     } | {name: importlib.metadata.version(name) for name in ("jax", "numba")}
 
 
@@ -52,10 +53,6 @@ def ask_peer(python: str, script: str, graph: Any, job: dict, **arrays: Any) -> 
         # Without -P, nbfnet.py in this folder would hide the peer of that name.
         output = subprocess.check_output([python, "-P", Path(__file__).with_name(script), job_file])
     return json.loads(output.splitlines()[-1])
-
-
-def run_name(preset: str, seed: int) -> str:
-    return preset.replace(":", "-") + (f",seed={seed}" if seed else "")
 
 
 def markdown(rows: Iterable[dict[str, str]]) -> str:

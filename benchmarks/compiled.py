@@ -12,7 +12,7 @@ import re
 import sys
 
 import jax
-from common import record, run_name
+from common import record
 from jax.experimental import topologies
 from kgjax.configs import declaration
 
@@ -76,7 +76,7 @@ def main() -> None:
     card = absent_card()
     for preset in sys.argv[1:] or PRESETS:
         measured = measure(preset, card)
-        record(f"compiled/{run_name(preset, 0)}", {"preset": preset} | measured)
+        record(f"compiled/{preset.replace(':', '-')}", {"preset": preset} | measured)
         print(preset, measured, flush=True)
 
 

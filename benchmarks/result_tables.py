@@ -4,7 +4,12 @@ import json
 import statistics
 from typing import NamedTuple
 
-from common import RESULTS, markdown, run_name
+import numpy as np
+from common import RESULTS, markdown
+
+from kgjax.reproduction.papers import PAPERS
+from kgjax.reproduction.runs import Job
+from kgjax.reproduction.tables import Outcome, figure, filled, values_of
 
 SEEDS = range(3)
 
@@ -19,23 +24,15 @@ class Row(NamedTuple):
     reason: str = "not yet run"
 
 
-def runs_of(preset: str) -> list[dict]:
-    paths = (RESULTS / "accuracy" / run_name(preset, seed) / "results.json" for seed in SEEDS)
-    return [json.loads(path.read_text()) for path in paths if path.exists()]
-
-
-def values_of(runs: list[dict], measure: str) -> list[float]:
-    protocol, metric = measure.split(".")
-    return [run[protocol][metric] for run in runs if protocol in run]
-
-
-def _figure(values: list[float], *, with_spread: bool) -> str:
-    if not values:
-        return ""
-    if (mean := statistics.mean(values)) > 1:
-        return f"{mean:.0f}"
-    spread = f" ± {statistics.stdev(values):.3f}" if with_spread and len(values) > 1 else ""
-    return f"{mean:.3f}{spread}".replace("0.", ".")
+def outcomes_of(preset: str) -> list[Outcome]:
+    found = []
+    for job in (Job(preset, seed, RESULTS / "accuracy") for seed in SEEDS):
+        if job.is_done:
+            kept = job.folder / "ranks.npz"
+            found.append(
+                job.outcome()._replace(ranks=np.load(kept)["ranks"] if kept.exists() else None)
+            )
+    return found
 
 
 def _verdict(values: list[float], target: float | None) -> str:
@@ -63,15 +60,15 @@ def table(measures: dict[str, str], *rows: Row) -> str:
     (title, main), *others = measures.items()
     lines = []
     for row in rows:
-        runs = runs_of(row.preset)
+        runs = [outcome.results for outcome in outcomes_of(row.preset)]
         values = values_of(runs, main)
         line = {
             "preset": f"`{row.preset}`",
-            title: _figure(values, with_spread=True) or f"not measured: {row.reason}",
+            title: figure(values, with_spread=True) or f"not measured: {row.reason}",
             "published": row.published,
             "target": _verdict(values, row.target),
         }
-        line |= {name: _figure(values_of(runs, key), with_spread=False) for name, key in others}
+        line |= {name: figure(values_of(runs, key), with_spread=False) for name, key in others}
         if runs:
             epochs = statistics.mean(run["training"]["epochs"] for run in runs)
             line |= {"epochs": f"{epochs:,.0f}", "seeds": str(len(runs)), "time": _time(runs)}
@@ -82,9 +79,7 @@ def table(measures: dict[str, str], *rows: Row) -> str:
 _RANKS = {"MRR": "test.mrr", "Hits@10": "test.hits@10"}
 _HITS = {"Hits@10": "test.hits@10", "MR": "test.mr", "MRR": "test.mrr"}
 _SAMPLED = {"Hits@10 of 50": "test_sampled.hits@10"}
-_TAUGHT = {"MRR": "test.mrr", "teacher's": "teacher_test.mrr", "Hits@10": "test.hits@10"}
 _PAIRS = {"Hits@1": "test.hits@1", "Hits@10": "test.hits@10", "MRR": "test.mrr"}
-_AMONG_LINKS = {name: key.replace("test", "test_paper") for name, key in _PAIRS.items()}
 _TOO_SLOW = "an epoch takes hours on two cores"
 _SHARES = ("", ",data.seed_fraction=0.5", ",data.seed_fraction=0.8")
 
@@ -111,7 +106,7 @@ def _kept(folder: str) -> dict[str, dict]:
 def _own_graphs() -> str:
     return markdown(
         {"graph": name, "queries": f"{run['queries']:,}"}
-        | {model: _figure([mrr], with_spread=False) for model, mrr in run["mrr"].items()}
+        | {model: figure([mrr], with_spread=False) for model, mrr in run["mrr"].items()}
         | {"time": _time([run])}
         for name, run in _kept("own_graphs").items()
     )
@@ -129,8 +124,17 @@ def _probabilities() -> str:
     )
 
 
-def tables() -> dict[str, str]:
+def _papers() -> dict[str, str]:
+    """The tables that `kgjax reproduce` prints."""
     return {
+        f"{paper} {name}": markdown(filled(table, outcomes_of).to_dict("records"))
+        for paper, tables in PAPERS.items()
+        for name, table in tables.items()
+    }
+
+
+def tables() -> dict[str, str]:
+    return _papers() | {
         "defaults": table(_RANKS, *_each("complex,data.name=", ["umls", "codex-s", "wn18rr"])),
         "blend": table(
             _RANKS | {"ComplEx's MRR": "embedding_test.mrr", "the rules'": "rules_test.mrr"},
@@ -140,29 +144,9 @@ def tables() -> dict[str, str]:
         ),
         "own graphs": _own_graphs(),
         "probabilities": _probabilities(),
-        "translation": table(
-            _HITS | {"raw Hits@10": "test_raw.hits@10"},
-            Row("transe_mtp:wn18", ".873, MR 226", 0.873),
-            Row("transe:wn18", ".892, MR 251"),
-            Row("transh:wn18", ".823, MR 388"),
-            Row("transe_mtp:wn18-tuned", "", 0.94),
-            Row("transe_mtp:fb15k", ".786, MR 83", 0.786),
-            Row("transe:fb15k", ".471, MR 125"),
-            Row("transh:fb15k", ".585, MR 84"),
-            Row("transe_mtp:fb15k-tuned", "", 0.85),
-        ),
-        "classification": table(
-            {"accuracy": "test.accuracy"},
-            Row("transe_mtp:wn11", ".817", 0.817),
-            Row("transe:wn11", ".759"),
-            Row("transh:wn11", ".777"),
-            Row("transe_mtp:fb13", ".8486", 0.8486),
-            Row("transe_mtp:fb13-tuned", ".8486", 0.8486),
-            Row("transe:fb13", ".815"),
-            Row("transh:fb13", ".833"),
-            Row("transe_mtp:fb15k", ".842", 0.842),
-            Row("transe:fb15k", ".773"),
-            Row("transh:fb15k", ".742"),
+        "tuned": table(
+            _HITS | {"accuracy": "test.accuracy"},
+            *_each("transe_mtp:", ["wn18-tuned", "fb15k-tuned", "fb13-tuned"]),
         ),
         "complex": table(
             _RANKS | {"popularity's MRR": "baseline_test.mrr"},
@@ -184,6 +168,7 @@ def tables() -> dict[str, str]:
         "nbfnet": table(
             _RANKS,
             Row("nbfnet:wn18rr", ".551", 0.54),
+            *_each("nbfnet:", ["wn18rr-short", "fb15k237-short", "codex-m-short"]),
             Row("nbfnet:fb15k237", ".415", 0.39, _TOO_SLOW),
             Row("nbfnet:codex-m", reason=_TOO_SLOW),
         ),
@@ -193,46 +178,6 @@ def tables() -> dict[str, str]:
             *_versions(
                 "nbfnet:fb15k237", [".834", ".949", ".951", ".960"], [0.819, 0.934, 0.936, 0.945]
             ),
-        ),
-        "akd": table(
-            _TAUGHT | _SAMPLED,
-            Row("akd_kgc:wn18rr", "", 0.60),
-            *_versions("akd_kgc:wn18rr"),
-            *_versions("akd_kgc:fb15k237"),
-            Row("akd_kgc:fb15k237", reason="it needs a teacher"),
-            Row("akd_kgc:codex-m", reason="it needs a teacher"),
-            Row("akd_kgc:wn18rr-paper", reason=_TOO_SLOW),
-        ),
-        "akd ablations": table(
-            {"MRR": "test.mrr", "validation MRR": "valid.mrr"},
-            *_ablations(
-                "akd_kgc:wn18rr-v1",
-                "student.description=false",
-                "student.path=false,loss.distill=false",
-                "student.path=false",
-                "loss.distill=false",
-                *(f"loss.tau={tau}" for tau in ("0.01", "1", "10", "1e10")),
-            ),
-        ),
-        "ermf": table(
-            _AMONG_LINKS | {"Hits@1 among all": "test.hits@1"},
-            *_each("ermf:fb15k-db15k", _SHARES, [".452", ".635", ".797"], [0.35, 0.55, 0.72]),
-            *_each("ermf:fb15k-yago15k", _SHARES, [".412", ".581", ".732"], [0.30, 0.50, 0.66]),
-            Row("ermf:fb15k-db15k-paper,train.epochs=100", ".452"),
-            Row("ermf:dbp15k-zh-en"),
-        ),
-        "ermf ablations": table(
-            _PAIRS,
-            *_ablations(
-                "ermf:fb15k-db15k",
-                *(f"model.{part}=false" for part in ("structure", "relations", "attributes")),
-                *(
-                    f"fusion.{x}=false"
-                    for x in ("soft_attention", "cross_attention", "multi_layer")
-                ),
-                "negatives.guided=false",
-            ),
-            *_ablations("ermf:openmoji-emojione", "model.images=false", "negatives.guided=false"),
         ),
         "matcher": table(
             _PAIRS | {"precision": "test_matching.precision", "recall": "test_matching.recall"},

@@ -9,10 +9,17 @@ TEACHER = Member("teacher", nbfnet.METHOD, shares=("model", "eval.valid_queries"
 
 KEYS: Keys = DESCENT | {
     "text.encoder": TEXT_ENCODER,
-    "text.fine_tune": Key(
-        False,
-        "Frozen, one BERT reads each text once, and a residual network on each side learns. "
-        "Fine-tuned, two BERTs learn, and one reads entity and relation together.",
+    "text.tune": Key(
+        "auto",
+        "what learns to read the texts: `adapters` over one frozen BERT, the `top` layers of two "
+        "BERTs at a tenth of the encoders' rates, or two BERTs in `full` at a twentieth. `auto` is "
+        "`adapters` on a CPU and `full` on an accelerator.",
+        choices=("auto", "adapters", "top", "full"),
+    ),
+    "text.top_layers": Key(1, "how many layers `top` trains", positive=True),
+    "text.fine_tune": Key(False, "trains two whole BERTs at the encoders' rates as they are given"),
+    "text.pools": Key(
+        2, "how many weighted means of a text's words the adapters learn to take", at_most=16
     ),
     "text.tokens": Key(
         False,
@@ -27,8 +34,14 @@ KEYS: Keys = DESCENT | {
     "text.max_tokens": Key(64, "where a text is cut"),
     "text.adapter": Key(512, "the width of the residual networks", positive=True, at_most=2**16),
     "text.dropout": Key(0.1, "the encoders' dropout", at_most=0.99),
+    "text.held_out": Key(
+        0.05,
+        "the share of the facts, at most 2,000, that the encoders are not shown, so as to learn "
+        "how far to trust them on new entities",
+        at_most=0.5,
+    ),
     "text.learning_rate": Key(
-        0.0, "the encoders' rate in the last stage; `train.learning_rate` is the MLP's"
+        3e-4, "the encoders' rate in the last stage; `train.learning_rate` is the MLP's"
     ),
     "contrast.epochs": Key(10, "epochs that train the encoders alone; 0 skips that stage"),
     "contrast.epoch_size": Key(0, "the examples sampled for one of its epochs; 0 takes all"),
@@ -36,7 +49,23 @@ KEYS: Keys = DESCENT | {
     "contrast.learning_rate": Key(2e-3, "its rate", positive=True),
     "contrast.decay": Key(0.85, "multiplies its rate after each epoch", positive=True),
     "contrast.patience": Key(2, "its validations without a new best before stopping"),
-    "student.hidden": Key(64, "the MLP's width", positive=True, at_most=2**16),
+    "student.hidden": Key(32, "the MLP's width", positive=True, at_most=2**16),
+    "student.width": Key(
+        16, "narrows the texts' vectors to this for the MLP; 0 leaves them whole", at_most=2**16
+    ),
+    "student.states": Key(
+        False,
+        "shows the MLP the teacher's states, and not just its logits. Those are too large to "
+        "cache, so the teacher then runs at every step.",
+    ),
+    "student.trust": Key(
+        True, "scales what the student adds to the teacher's logit, as suits held-out facts best"
+    ),
+    "cache.examples": Key(
+        200_000,
+        "the most examples for which the teacher's logits are kept. The student goes round those.",
+        positive=True,
+    ),
     "student.shortcuts": Key(
         True,
         "The student starts as the teacher's logit plus a multiple of the texts' cosine, and the "
@@ -46,20 +75,20 @@ KEYS: Keys = DESCENT | {
     "student.description": Key(True, "shows the student the texts"),
     "student.path": Key(True, "shows the student the teacher's path features"),
     "negatives.nearby": Key(
-        1, "candidates at the ends of short random walks from each head", at_most=2**10
+        3, "candidates at the ends of short random walks from each head", at_most=2**10
     ),
     "negatives.uniform": Key(32, "random candidates for the whole batch", at_most=2**16),
     "loss.distill": Key(True, "learns from the teacher as well as from the facts"),
     "loss.tau": Key(0.1, "τ: the smaller, the more the better model decides α", positive=True),
     "loss.distill_temperature": Key(1.0, "the temperature of the two softmaxes", positive=True),
-    "train.epoch_size": Key(4096, "the examples sampled for an epoch; 0 takes all"),
+    "train.epoch_size": Key(0, "the examples sampled for an epoch; 0 takes all"),
     "train.warmup_steps": Key(0, "steps over which the rates rise from 0"),
     "train.weight_decay": Key(0.01, "AdamW's decay of matrices"),
 }
 DEFAULTS: Settings = {
     "train.epochs": 3,
     "train.batch_size": 64,
-    "train.learning_rate": 3e-4,
+    "train.learning_rate": 2e-3,
     "train.patience": 2,
     "eval.valid_queries": 1000,
     "eval.fit_triples": 1000,
@@ -79,9 +108,12 @@ _PAPER: Settings = {
     "text.fine_tune": True,
     "text.pooling": "cls",
     "text.max_tokens": 128,
+    "text.held_out": 0.0,
     "text.learning_rate": 4e-5,
     "contrast.epochs": 0,
     "student.hidden": 768,
+    "student.width": 0,
+    "student.states": True,
     "student.shortcuts": False,
     "negatives.nearby": 0,
     "negatives.uniform": 0,
@@ -92,23 +124,47 @@ _PAPER: Settings = {
     "train.patience": 0,
 }
 
-_DATA = {name: TEACHER.nested(settings) for name, settings in nbfnet.PRESETS.items()}
-_LARGE: Settings = {"contrast.epochs": 5, "contrast.batch_size": 1024, "contrast.decay": 0.6}
-# On new entities the text side is less sure than on those it was trained on.
-_INDUCTIVE: Settings = {"contrast.epochs": 4, "train.epochs": 2, "train.epoch_size": 2048}
+# The preset of NBFNet that teaches under each preset. On a CPU the dense graphs get short ones.
+TEACHERS = {name: name for name in nbfnet.PRESETS} | {
+    "wn18rr-short": "wn18rr-short",
+    "fb15k237": "fb15k237-short",
+    "codex-m": "codex-m-short",
+}
+_LARGE: Settings = {
+    "contrast.epochs": 6,
+    "contrast.batch_size": 1024,
+    "contrast.learning_rate": 3e-3,
+    "contrast.decay": 0.7,
+    "train.epochs": 2,
+    "train.decay": 0.4,
+}
+# On a dense graph the teacher takes as long over a query as the student over ten.
+_DENSE: Settings = {
+    "contrast.epoch_size": 200_000,
+    "cache.examples": 32_768,
+    "train.epoch_size": 32_768,
+}
 
 
 def _for_a_cpu(name: str) -> Settings:
-    if "-v" not in name:
-        return _LARGE
-    return _INDUCTIVE | {"student.cosine_weight": 6.0 if "wn18rr" in name else 2.5}
+    """A preset gives the same model on any machine, so it names what learns."""
+    sizes = {} if "-v" in name else _LARGE if "wn18rr" in name else _LARGE | _DENSE
+    return {"text.tune": "adapters"} | sizes
 
 
-PRESETS = {name: settings | _for_a_cpu(name) for name, settings in _DATA.items()} | {
-    f"{name}-paper": settings
-    | _PAPER
-    | {"train.batch_size": 24 if "wn18rr" in name else 48, "text.tokens": "-v" not in name}
-    for name, settings in _DATA.items()
+def _as_in_the_paper(name: str) -> Settings:
+    return _PAPER | {
+        "train.batch_size": 24 if "wn18rr" in name else 48,
+        "text.tokens": "-v" not in name,
+    }
+
+
+_RECIPES = {name: _for_a_cpu(name) for name in TEACHERS}
+_RECIPES |= {f"{name}-paper": _as_in_the_paper(name) for name in nbfnet.PRESETS}
+TEACHERS |= {f"{name}-paper": name for name in nbfnet.PRESETS}
+PRESETS = {
+    name: TEACHER.nested(nbfnet.METHOD.presets[TEACHERS[name]]) | recipe
+    for name, recipe in _RECIPES.items()
 }
 
 
@@ -122,5 +178,6 @@ METHOD = Method(
     reads_text=True,
     architecture=("text", "student"),
     short_names=SHORT_NAMES,
+    validated=("trust",),
 )
 get_config = METHOD.get_config

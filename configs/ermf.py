@@ -18,6 +18,17 @@ KEYS: Keys = DESCENT | {
     "fusion.soft_attention": Key(True, "weighs the modalities by attention"),
     "fusion.cross_attention": Key(True, "attends between text and image"),
     "fusion.multi_layer": Key(True, "mixes the levels of fusion"),
+    "fusion.weighed_on": Key(
+        "validation",
+        "the links that teach the weights of the modalities and of the levels. The tables learn "
+        "the `seeds` by heart, so weights learned there come to ignore attributes and images.",
+        choices=("validation", "seeds"),
+    ),
+    "eval.csls": Key(
+        3,
+        "lowers the scores of an entity by its cosine with so many nearest; 0 ranks by cosine",
+        at_most=1000,
+    ),
     "text.encoder": TEXT_ENCODER,
     "negatives.guided": Key(True, "gives each fact a negative that resembles the true entity"),
     "negatives.threshold": Key(
@@ -35,22 +46,23 @@ KEYS: Keys = DESCENT | {
     ),
     "loss.temperature": Key(0.1, "the temperature of `infonce`", positive=True),
     "loss.margin": Key(2.0, "γ_cl, the margin of `contrastive`"),
+    "loss.negative_weight": Key(
+        30.0, "what the unlinked pairs' mean counts for in `contrastive`, beside the links' 1"
+    ),
     "loss.structure_margin": Key(0.5, "ω, which the paper does not give"),
     "loss.relation_margin": Key(1.0, "γ_r, which the paper does not give"),
     "loss.nearest_margin": Key(0.1, "γ, which the paper does not give"),
     "loss.penalty": Key(1e-4, "ρ, the L2 regularisation of all but the tables"),
     "train.seed_batch": Key(2048, "seeds for each step of the encoders and fusion", positive=True),
-    "train.graph_steps": Key(4, "the fewest such steps in an epoch", positive=True),
+    "train.graph_steps": Key(
+        4, "the fewest such steps in an epoch; 0 is one for each batch of facts"
+    ),
     "train.copy_attributes": Key(
         False,
         "copies values across the seeds, which makes their attribute vectors equal and leaves the "
         "loss nothing to teach",
     ),
-    "train.fusion_rate": Key(
-        0.003,
-        "the fusion's share of the learning rate. The tables learn the seeds by heart, so a fusion "
-        "that learns as fast comes to ignore attributes and images.",
-    ),
+    "train.fusion_rate": Key(1.0, "the fusion's share of the learning rate"),
 }
 DEFAULTS: Settings = {
     "model.dim": 200,
@@ -67,11 +79,12 @@ _PAPER: Settings = {
     "negatives.uniform": 0,
     "loss.kind": "contrastive",
     "train.epochs": 1000,
-    "train.graph_steps": 1,
+    "train.graph_steps": 0,
     "train.seed_batch": 10_000,
     "train.copy_attributes": True,
     "train.learning_rate": 1e-3,
-    "train.fusion_rate": 1.0,
+    "fusion.weighed_on": "seeds",
+    "eval.csls": 0,
     "train.patience": 0,
     "eval.every": 10,
 }

@@ -33,6 +33,7 @@ KEYS: Keys = DESCENT | {
     "train.remove_one_hop": Key(
         False, "also removes every edge between a head and any of its candidates"
     ),
+    "train.epoch_size": Key(0, "the facts sampled for an epoch; 0 takes all"),
     "eval.valid_queries": VALID_QUERIES,
 }
 DEFAULTS: Settings = {
@@ -65,13 +66,26 @@ _SETTINGS: dict[str, Settings] = {
 }
 PRESETS = {name: {"data.name": name} | settings for name, settings in _SETTINGS.items()}
 
+# On a dense graph an epoch takes a CPU hours, so these see part of one, through half the layers.
+_SAMPLED: Settings = {
+    "model.num_layers": 3,
+    "negatives.count": 128,
+    "train.batch_size": 32,
+    "train.epochs": 8,
+    "train.epoch_size": 8192,
+    "train.decay": 0.7,
+    "eval.every": 4,
+}
+SHORT = {name: PRESETS[name] | _SAMPLED for name in ("fb15k237", "codex-m")}
+SHORT["wn18rr"] = PRESETS["wn18rr"] | {"train.epochs": 4}
+
 
 METHOD = Method(
     "nbfnet",
     COMPLETION,
     KEYS,
     defaults=DEFAULTS,
-    presets=PRESETS,
+    presets=PRESETS | {f"{name}-short": settings for name, settings in SHORT.items()},
     architecture=tuple(
         f"model.{name}" for name in ("dim", "num_layers", "message", "aggregator", "dependent")
     ),

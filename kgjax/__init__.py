@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kgjax.data import load_data
     from kgjax.data.inspection import inspect
     from kgjax.inference.export import export
+    from kgjax.reproducing import reproduce
     from kgjax.sweeping import sweep
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "load_config",
     "load_data",
     "load_model",
+    "reproduce",
     "sweep",
     "train",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "fit_aligner": "aligning",
     "export": "inference.export",
     "inspect": "data.inspection",
+    "reproduce": "reproducing",
     "sweep": "sweeping",
     "load_config": "config",
     "load_data": "data",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
@@ -33,7 +34,7 @@ from kgjax.storage.files import write_json
 from kgjax.storage.model_folder import SavedModel, write_model, write_tables
 from kgjax.storage.outputs import write_text
 from kgjax.storage.run_record import RunRecord
-from kgjax.storage.workdir import Workdir
+from kgjax.storage.workdir import RANKS, Workdir
 from kgjax.training.loop import Progress
 from kgjax.training.plan import Plan, train_plan
 from kgjax.training.stage import OnePass, Stage
@@ -108,14 +109,17 @@ def train_and_evaluate(
         if isinstance(data, KnowledgeGraph):
             cap = query_cap(config, data.num_entities)
         for split in model.splits:
-            for key, entries in model.evaluate(split, max_queries=cap).items():
+            for key, entries in model.evaluate(split, max_queries=cap, with_ranks=True).items():
                 results[key] = results.get(key, {}) | entries
         if isinstance(model, Model):
             results["test_suggestions"] = model.check_probabilities(_fit_queries(config) // 4)
         else:
             results |= model.counts() | {"protocol": PairEvaluator(model.pair).protocol()}
             logger.info("%s", model.summary())
+        ranks = results.pop("ranks", {}).get("test")
         if hosts.is_lead():
+            if ranks is not None:
+                np.save(workdir.path / RANKS, ranks.astype(np.float32))
             write_json(workdir.results, results)
         # Every host takes part, since the examples run the model.
         report = render(model, results, workdir.logged_lines())
@@ -163,8 +167,10 @@ def _fit_all(
     folder = workdir.subfolder(f"final_fit_{epochs}")
     plan = _set_up_graph(settings, whole, hardware, start).plan
     trained = train_plan(plan, folder, settings["seed"])
-    kept = {name: measured.weights[name] for name in declaration(settings["method"]).validated}
-    return dataclasses.replace(measured, weights=trained.weights | kept, graph=whole)
+    weights = nesting.with_validated(
+        declaration(settings["method"]), trained.weights, measured.weights
+    )
+    return dataclasses.replace(measured, weights=weights, graph=whole)
 
 
 def _set_up_graph(
@@ -214,7 +220,8 @@ def _set_up_pair(settings: Settings, pair: GraphPair, hardware: Hardware) -> _Se
     code, config = code_of(declaration(settings["method"])), to_config(settings)
     pair = code.prepare(config, pair, hardware)
     seeded, complete = pair, lambda weights: weights
-    if not len(pair.train) and config.method != DEFAULT_PAIR_CONFIG:
+    # A test measures what its share of the links can do, so that run gets no further seeds.
+    if not (len(pair.train) and len(pair.test)) and config.method != DEFAULT_PAIR_CONFIG:
         seeded, complete = with_found_seeds(config, pair, hardware)
     stages = code.build_stages(config, PairEvaluator(seeded, config.eval.max_queries, hardware))
     return _Setup(pair, settings, Plan(stages), lambda _: (), complete)

@@ -3,6 +3,7 @@
   inspect   Describe a graph, and say which method suits it.
   train     Train a model on a graph or a pair of graphs, or resume one.
   sweep     Train a grid of settings, or search for the best.
+  reproduce Run a paper's tables, beside its published figures.
   evaluate  Measure a trained model.
   predict   Complete a triple.
   discover  List the likeliest facts that the graph lacks.

@@ -10,6 +10,7 @@ import pytest
 
 import kgjax
 from kgjax import KgjaxError
+from kgjax.data.formats.links import is_filled_review, read_links
 from kgjax.methods import matcher
 from kgjax.reports.output import write_table
 
@@ -126,6 +127,56 @@ def test_reviews_add_up_in_the_work_folder(tmp_path):
     assert all(title in page for title in ("Sure pairs", "Unmatched entities", "What corresponds"))
     with pytest.raises(KgjaxError, match="holds another run"):
         kgjax.align(*catalogues(seed=1), workdir=folder)
+
+
+def test_a_filled_review_is_not_written_over(unaided, tmp_path):
+    review, path = unaided.review(3), str(tmp_path / "review.csv")
+    write_table(review, path)
+    assert not is_filled_review(path)
+    write_table(review.assign(match=["", "no", ""]), path)
+    command = [sys.executable, "-m", "kgjax.launch.main", "align", "--review=3", f"--output={path}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "has been filled in" in done.stderr and is_filled_review(path)
+
+
+def test_a_review_by_row_numbers_is_refused_once_the_rows_have_moved():
+    left, right = (side.drop(columns="id") for side in catalogues(30, 20))
+    review = kgjax.fit_aligner(left, right).review(3).assign(match="yes")
+    assert len(kgjax.fit_aligner(left, right, review).pair.seeds) == 3
+    with pytest.raises(KgjaxError, match="no longer the left record"):
+        kgjax.fit_aligner(left[::-1].reset_index(drop=True), right, review)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "outcome"),
+    [
+        ("approved", ["yes", "no", "maybe"], (1, 1)),
+        ("status", ["Match", "no match", "match"], (2, 1)),
+        ("match", ["x", "", "x"], (2, 0)),
+        ("match", ["y", "x", "y"], "neither yes nor no"),
+        ("approved", ["no", "no", "no"], "call it `match`"),
+        ("valid", ["1", "0", "1"], "call it `match`"),
+    ],
+)
+def test_no_rejection_is_taken_for_a_link(unaided, column, cells, outcome):
+    links = pd.DataFrame({"left": [0, 1, 2], "right": [1000, 1001, 1002], column: cells})
+    if isinstance(outcome, str):
+        with pytest.raises(KgjaxError, match=outcome):
+            read_links(links, *unaided.pair.sides)
+    else:
+        assert tuple(map(len, read_links(links, *unaided.pair.sides))) == outcome
+
+
+def test_one_column_may_have_spaces_in_its_header(tmp_path):
+    (path := tmp_path / "firms.csv").write_text("Company Name\nAcme Tools\nBolt and Sons\n")
+    assert sorted(kgjax.align(path, path)["left_name"]) == ["Acme Tools", "Bolt and Sons"]
+
+
+def test_ermf_with_a_few_links_learns_from_found_seeds_too(tiny_bert, tmp_path):
+    overrides = {"text.encoder": tiny_bert, "model.dim": 8, "train.epochs": 1}
+    links = pd.DataFrame({"left": range(5), "right": range(1000, 1005)})
+    found = kgjax.align(*catalogues(), links, workdir=tmp_path, config="ermf", overrides=overrides)
+    assert f1(found) > 0.9 and (found["probability"] == 1).sum() == 5
 
 
 def test_cross_validation_does_not_flatter_links_that_the_data_contradicts(tmp_path):

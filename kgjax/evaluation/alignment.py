@@ -129,7 +129,9 @@ class PairEvaluator:
     def validate(self, scores: PairScores) -> dict[str, float]:
         return self.metrics(scores, "valid") if len(self.pair.valid) else {}
 
-    def report(self, scores: PairScores, matching: Matching, split: str) -> dict[str, Any]:
+    def report(
+        self, scores: PairScores, matching: Matching, split: str, *, with_ranks: bool = False
+    ) -> dict[str, Any]:
         """A split's metrics, baseline and protocol, as results.json holds them."""
         pair, started = self.pair, time.perf_counter()
         ranked = {split: self.ranks(scores, split)}
@@ -149,7 +151,7 @@ class PairEvaluator:
             results["test_calibration"] = reliability(
                 matching.probabilities, are_linked(matching.pairs, pair.test)
             )
-        return results
+        return results | ({"ranks": {split: ranked[split][None]}} if with_ranks else {})
 
     def protocol(self) -> dict[str, Any]:
         pair = self.pair

@@ -28,12 +28,15 @@ def breakdown(
         f"{low}-{high - 1}" if high > low + 1 else str(low)
         for low, high in itertools.pairwise(_DEGREES)
     ]
+    sides, side_names = np.repeat([0, 1], len(triples)), ["head", "tail"]
+    kinds = relation_types(graph.train, graph.num_relations)[relations]
     # Each query's group, and the groups' names.
     groups: dict[str, tuple[Ids, Sequence | np.ndarray]] = {
-        "side": (np.repeat([0, 1], len(triples)), ["head", "tail"]),
-        "relation_type": (
-            relation_types(graph.train, graph.num_relations)[relations],
-            list(RelationType),
+        "side": (sides, side_names),
+        "relation_type": (kinds, list(RelationType)),
+        "side_and_relation_type": (
+            sides * len(RelationType) + kinds,
+            [f"{side} {kind}" for side in side_names for kind in RelationType],
         ),
         "relation": (relations, graph.relations.labels),
         "answer_degree": (

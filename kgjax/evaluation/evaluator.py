@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -89,8 +90,18 @@ class Evaluator:
             scores, by_member = scorer.complete_with_members(tile, slot)
             return {"": scores} | by_member
 
+        return self.rank_each(complete, triples, split)
+
+    def rank_each(
+        self,
+        complete: Callable[[Triples, Slot], dict[str, Completions]],
+        triples: Triples,
+        split: str,
+        num_models: int = 1,
+    ) -> dict[str, Ranks]:
+        """`rank`, for several models by name whose scores come from one pass."""
         count = self.graph.num_entities
-        size = queries_per_tile(len(triples), count, self.hardware)
+        size = queries_per_tile(len(triples), count * num_models, self.hardware)
         heads, tails = (
             rank_together(complete, triples, self._filter(split, side), count, size)
             for side in SIDES
@@ -146,8 +157,13 @@ class Evaluator:
         split: str,
         thresholds: Thresholds | None,
         calibration: np.ndarray | None = None,
+        *,
+        with_ranks: bool = False,
     ) -> dict[str, Any]:
-        """A split's metrics, baseline and protocol, as results.json holds them."""
+        """A split's metrics, baseline and protocol, as results.json holds them.
+
+        `with_ranks` adds `ranks`, with the filtered ranks of the heads and of the tails.
+        """
         triples, popularity = self.sample(split), Popularity(self.graph)
         started = time.perf_counter()
         by_member = self._rank_with_members(scorer, triples, split)
@@ -194,7 +210,7 @@ class Evaluator:
             },
             "protocol": {"filter": "train, valid and test", "ties": "mean rank", split: protocol},
             "speed": {"eval_queries_per_second": speed},
-        }
+        } | ({"ranks": {split: ranks.filtered.reshape(len(SIDES), -1)}} if with_ranks else {})
 
     def _calibration(
         self, scorer: Scorer, split: str, calibration: np.ndarray | None

@@ -41,20 +41,39 @@ def rank_metrics(
     >>> rank_metrics(np.array([1.0, 4.0]))
     {'mrr': 0.625, 'mr': 2.5, 'hits@1': 0.5, 'hits@3': 0.5, 'hits@10': 1.0, 'queries': 2}
     """
-    values = {"mrr": 1 / ranks, "mr": ranks} | {f"hits@{k}": ranks <= k for k in cutoffs}
-    means = {name: float(np.average(each, weights=weights)) for name, each in values.items()}
+    names = "mrr", "mr", *(f"hits@{k}" for k in cutoffs)
+    means = {
+        name: float(np.average(metric_by_query(ranks, name), weights=weights)) for name in names
+    }
     return means | {"queries": len(ranks)}
 
 
 def bootstrap_intervals(ranks: Float[np.ndarray, "sides facts"]) -> dict[str, list[float]]:
     """The 95% intervals of MRR and Hits over resampled facts, whose queries stay together."""
-    rng, count, found = np.random.default_rng(0), ranks.shape[1], {}
-    for name, each in (("mrr", 1 / ranks), ("hits@1", ranks <= 1), ("hits@10", ranks <= 10)):
-        # Drawing how often each distinct value comes up is the same as drawing the facts.
-        values, sizes = np.unique(each.mean(axis=0).round(4), return_counts=True)
-        means = rng.multinomial(count, sizes / count, 1000) @ values / count
-        found[name] = np.quantile(means, [0.025, 0.975]).tolist()
-    return found
+    rng = np.random.default_rng(0)
+    return {
+        name: bootstrap_interval(metric_by_query(ranks, name).mean(axis=0), rng)
+        for name in ("mrr", "hits@1", "hits@10")
+    }
+
+
+def bootstrap_interval(
+    values: Float[np.ndarray, " facts"], rng: np.random.Generator
+) -> list[float]:
+    """The 95% interval of their mean."""
+    # Drawing how often each distinct value comes up is the same as drawing the facts.
+    distinct, sizes = np.unique(values.round(4), return_counts=True)
+    means = rng.multinomial(len(values), sizes / len(values), 1000) @ distinct / len(values)
+    return np.quantile(means, [0.025, 0.975]).tolist()
+
+
+def metric_by_query(
+    ranks: Float[np.ndarray, "*queries"], metric: str
+) -> Float[np.ndarray, "*queries"]:
+    """The values whose mean is `mrr`, `mr` or `hits@K`."""
+    if metric.startswith("hits@"):
+        return (ranks <= int(metric.removeprefix("hits@"))).astype(float)
+    return {"mrr": 1 / ranks, "mr": ranks}[metric]
 
 
 def sampled_rank_metrics(ranks: Ranks, negatives: int = 50) -> dict[str, float]:

@@ -174,7 +174,12 @@ class Aligner:
         return splits + ["cross_validation"] * ("held_out" in self.weights)
 
     def evaluate(
-        self, split: str | None = None, data: Data | None = None, *, max_queries: int = 0
+        self,
+        split: str | None = None,
+        data: Data | None = None,
+        *,
+        max_queries: int = 0,
+        with_ranks: bool = False,
     ) -> dict[str, Any]:
         """Measures a split of the links: unless named, the test, or else the best that there is."""
         if data is not None:
@@ -194,7 +199,7 @@ class Aligner:
         if split == "cross_validation":
             held_out = dict(self.weights["held_out"])
             return evaluator.cross_validation(scores, held_out.pop("links"), Matching(**held_out))
-        return evaluator.report(scores, self._matching, split)
+        return evaluator.report(scores, self._matching, split, with_ranks=with_ranks)
 
     def _aligned(self, min_probability: float) -> tuple[Links, np.ndarray]:
         pairs = np.concatenate([self.pair.seeds, self._matching.pairs])

@@ -252,12 +252,13 @@ class Model:
         data: Data | None = None,
         *,
         max_queries: int = 0,
+        with_ranks: bool = False,
     ) -> dict[str, Any]:
         """Measures a split of the model's own data, or of other data.
 
         An embedding model needs other data to have no new label. NBFNet takes new entities, and
         passes its messages over that data's `train`. The blend does likewise if there are new
-        entities. `max_queries` ranks a fixed sample.
+        entities. `max_queries` ranks a fixed sample. `with_ranks` adds each query's rank.
         """
         if split not in ("valid", "test"):
             raise KgjaxError(f"The split must be valid or test, not {split!r}.")
@@ -265,11 +266,13 @@ class Model:
         if data is not None and self._is_a_graph_of_its_own(data):
             options = split_options(self.config) | {"columns": self._columns}
             graph = other_data.on_new_entities(data, split, self._trained_graph, options)
-            return self._on(graph).evaluate(split, max_queries=max_queries)
+            return self._on(graph).evaluate(split, max_queries=max_queries, with_ranks=with_ranks)
         if data is not None:
             graph, known = other_data.on_known_entities(data, split, graph, self._columns)
         if split == "test" and graph.inductive:
-            return self._on(graph.inductive).evaluate(split, max_queries=max_queries)
+            return self._on(graph.inductive).evaluate(
+                split, max_queries=max_queries, with_ranks=with_ranks
+            )
         if not len(graph.split(split)):
             raise KgjaxError(f"The data has no {split} triples.")
         settings = self.config.eval
@@ -282,7 +285,11 @@ class Model:
             settings.filter_valid_by_test,
         )
         return evaluator.report(
-            self._scorer, split, self._saved.thresholds, self._saved.calibration
+            self._scorer,
+            split,
+            self._saved.thresholds,
+            self._saved.calibration,
+            with_ranks=with_ranks,
         )
 
     def check_probabilities(self, num_queries: int = 2000) -> dict[str, list]:

@@ -23,7 +23,9 @@ class CompletionCode(Protocol):
     It may add `carry_over(config, weights, trained, graph)`, which gives its weights in another
     graph's ids. `--start_from` then builds on them, and a blend that has it as a member takes new
     entities. With `keep_validated(weights, trained, graph)`, which does so for the weights that it
-    declares as `validated`, `--start_from` keeps those while little has changed.
+    declares as `validated`, `--start_from` keeps those while little has changed. With
+    `settle(settings, hardware)` it chooses the settings that depend on the machine, and the run
+    records the choice.
     """
 
     def is_inductive(self, config: ConfigDict) -> bool:

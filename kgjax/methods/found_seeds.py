@@ -1,4 +1,4 @@
-"""Lets a method that needs links start without any, from the matcher's sure pairs."""
+"""Lets a method that needs links start with few or none, from the matcher's sure pairs."""
 
 import dataclasses
 import logging
@@ -30,11 +30,11 @@ def with_found_seeds(
     weights = matcher.match(load_config(DEFAULT_PAIR_CONFIG), pair, hardware)
     pairs, chances = Matching(**weights["matching"])
     found = Matching(pairs[chances >= SURE], chances[chances >= SURE])
-    if not len(found.pairs):
+    if not len(found.pairs) + len(pair.seeds):
         raise KgjaxError(f"The matcher found no sure pair for {config.method}. Give a few links.")
     logger.info("%s learns from the matcher's %d sure pairs.", config.method, len(found.pairs))
     plan = SplitPlan(config.data.split_seed, config.data.valid_fraction, 0, 1)
-    seeded = split_links(*pair.sides, found.pairs, plan, pair.name)
+    seeded = split_links(*pair.sides, np.concatenate([pair.seeds, found.pairs]), plan, pair.name)
 
     def completed(trained: PyTree) -> PyTree:
         both = map(np.concatenate, zip(found, Matching(**trained["matching"]), strict=True))

@@ -54,6 +54,19 @@ def carried_over(
     }
 
 
+def with_validated(method: Method, weights: PyTree, measured: PyTree) -> PyTree:
+    """The weights of a fit with no validation facts, and what another fit learned from such."""
+    kept = {name: measured[name] for name in method.validated if name in measured}
+    return (
+        weights
+        | kept
+        | {
+            member.name: with_validated(member.method, weights[member.name], measured[member.name])
+            for member in method.members
+        }
+    )
+
+
 def leader_of(method: Method, config: ConfigDict, weights: PyTree) -> tuple[ConfigDict, PyTree]:
     """The config and weights of the member that owns the top-level keys, or else the method's."""
     for member, (name, _, member_config) in zip(

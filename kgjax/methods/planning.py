@@ -27,6 +27,8 @@ def plan_training(
 ) -> tuple[Plan, Settings]:
     """The plan, and the settings with the architecture of each member that is already trained."""
     members = {}
+    if settle := getattr(code_of(method), "settle", None):
+        settings = settle(settings, evaluator.hardware)
     for member in method.members:
         inner = member.settings_in(settings)
         if path := settings[member.path_key]:

@@ -51,6 +51,7 @@ class Bert(nn.Module):
     Attributes:
       dtype: of the matrix products. Weights, norms, softmax and the residual sum stay float32.
       remat: recomputes each layer in the backward pass, to save memory.
+      first_layer: above 0, this is only BERT's top, and its input is the states from below.
     """
 
     vocab_size: int
@@ -64,23 +65,28 @@ class Bert(nn.Module):
     dropout: float = 0.1
     dtype: str = "float32"
     remat: bool = False
+    first_layer: int = 0
 
     @nn.compact
     def __call__(self, tokens: Packed, offsets: Hidden | None = None) -> Hidden:
-        """Each token's last state. `offsets` are added to the word embeddings."""
-        hidden = nn.Embed(self.vocab_size, self.width, name="words")(tokens.ids)
-        hidden += nn.Embed(self.max_positions, self.width, name="positions")(tokens.positions)
-        hidden += nn.Embed(self.num_segments, self.width, name="segments")(tokens.segments)
-        hidden = nn.LayerNorm(self.epsilon, name="norm")(
-            hidden if offsets is None else hidden + offsets
+        """Each token's last state. `offsets` add to the word embeddings, or are a top's input."""
+        hidden = (
+            offsets if self.first_layer and offsets is not None else self._embed(tokens, offsets)
         )
         hidden = nn.Dropout(self.dropout, deterministic=not self.has_rng("dropout"))(hidden)
         visible = tokens.texts[:, :, None] == tokens.texts[:, None, :]
         layer = nn.remat(BertLayer) if self.remat else BertLayer
         fields = self.num_heads, self.inner_width, self.epsilon, self.dropout, self.dtype
-        for index in range(self.num_layers):
+        for index in range(self.first_layer, self.num_layers):
             hidden = layer(*fields, name=f"layer_{index}")(hidden, visible)
         return hidden
+
+    def _embed(self, tokens: Packed, offsets: Hidden | None) -> Hidden:
+        hidden = nn.Embed(self.vocab_size, self.width, name="words")(tokens.ids)
+        hidden += nn.Embed(self.max_positions, self.width, name="positions")(tokens.positions)
+        hidden += nn.Embed(self.num_segments, self.width, name="segments")(tokens.segments)
+        norm = nn.LayerNorm(self.epsilon, name="norm")
+        return norm(hidden if offsets is None else hidden + offsets)
 
 
 def pool(hidden: Hidden, tokens: Packed, position: int | None) -> Float[Array, "texts width"]:

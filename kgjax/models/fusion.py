@@ -26,6 +26,8 @@ class Fused(NamedTuple):
     vectors: Float[Array, "entities width"]
     # The bottom level's weight for each modality; 0 where it is missing.
     weights: Float[Array, "entities modalities"]
+    # The middle level, if it is not yet part of `vectors`.
+    middle: Float[Array, "entities width"] | None = None
 
 
 class Fusion(nn.Module):
@@ -34,11 +36,14 @@ class Fusion(nn.Module):
       soft_attention: False weighs the modalities equally.
       cross_attention: False leaves out the dual attention between text and image.
       multi_layer: False only joins the modalities end to end.
+      weighed_on: `seeds` weighs the modalities and the levels by networks that train with the
+        rest. `validation` leaves both to be weighed afterwards.
     """
 
     soft_attention: bool = True
     cross_attention: bool = True
     multi_layer: bool = True
+    weighed_on: str = "seeds"
 
     @nn.compact
     def __call__(
@@ -48,7 +53,8 @@ class Fusion(nn.Module):
         units = jnp.stack(list(modalities.values()), axis=1)
         count, _, dim = units.shape
         tokens, logits = units * dim**0.5, jnp.zeros(has.shape)
-        if self.multi_layer and self.soft_attention and len(modalities) > 1:
+        weighs = self.weighed_on == "seeds"
+        if weighs and self.multi_layer and self.soft_attention and len(modalities) > 1:
             keys = self._mlp(tokens, dim, "key")
             logits = (self._mlp(tokens, dim, "query", kernel_init=_SMALL) * keys).sum(
                 -1
@@ -59,6 +65,9 @@ class Fusion(nn.Module):
         if not self.multi_layer:
             return Fused(bottom, weights)
 
+        if not weighs:
+            # The middle level may end with no weight, and must not bend the encoders to its needs.
+            tokens, modalities = jax.lax.stop_gradient((tokens, dict(modalities)))
         queries, keys, values = (
             nn.Dense(dim, use_bias=False, name=f"self_{x}")(tokens)
             for x in ("query", "key", "value")
@@ -68,6 +77,8 @@ class Fusion(nn.Module):
         if self.cross_attention and any(name in modalities for name in _TEXTS):
             dual = self._dual(modalities, dim)
             levels.append(unit(nn.Dense(bottom.shape[1], name="widen")(dual)))
+        if not weighs:
+            return Fused(bottom, weights, unit(sum(levels[1:], levels[0])))
         first = nn.initializers.constant(jnp.array(_FIRST_TOP_LOGITS))
         joined = jnp.concatenate([bottom, *levels], axis=1)
         shares = jax.nn.softmax(

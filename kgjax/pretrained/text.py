@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -171,10 +171,22 @@ def encode_sentences(
     hardware: Hardware,
 ) -> Vectors:
     """Runs `encode` on slices of one shape. It also gets the positions of a slice's sentences."""
+    found, order = [], []
+    for tokens, places in packed_slices(sentences, length, hardware):
+        vectors = encode(tokens, np.pad(places, (0, len(tokens.starts) - len(places))))
+        found.append(np.asarray(vectors)[: len(places)].copy())
+        order.append(places)
+    return np.concatenate(found)[np.argsort(np.concatenate(order))]
+
+
+def packed_slices(
+    sentences: Sequence[Sentence], length: int, hardware: Hardware
+) -> Iterator[tuple[Packed, np.ndarray]]:
+    """The sentences in slices of one shape, each with the positions of those that it holds."""
     budget = _ACCELERATOR_TOKENS if hardware.is_accelerator else _CPU_TOKENS
-    rows = max(1, budget // length)
+    rows = max(1, budget // length) if len(sentences) > 1 else 1
     # The shortest sentence is [CLS] [SEP].
-    most_texts, found, order = rows * length // 2, [], []
+    most_texts = rows * length // 2
     with progress_bar("encoding text", "text", len(sentences)) as bar:
         for first in range(0, len(sentences), _TEXTS_PER_PACKING):
             packed = pack(sentences[first : first + _TEXTS_PER_PACKING], length, rows)
@@ -183,13 +195,12 @@ def encode_sentences(
                 is_start = ((positions == 0) & (texts >= 0)).ravel()
                 starts = np.flatnonzero(is_start)
                 local = np.where(texts >= 0, np.cumsum(is_start).reshape(texts.shape) - 1, texts)
-                order.append(first + texts.ravel()[starts])
-                padding = (0, most_texts - len(starts))
-                tokens = Packed(ids, positions, segments, local, np.pad(starts, padding))
-                vectors = np.asarray(encode(tokens, np.pad(order[-1], padding)))
-                found.append(vectors[: len(starts)].copy())
+                padded = np.pad(starts, (0, most_texts - len(starts)))
+                yield (
+                    Packed(ids, positions, segments, local, padded),
+                    first + np.ravel(texts)[starts],
+                )
                 bar.update(len(starts))
-    return np.concatenate(found)[np.argsort(np.concatenate(order))]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

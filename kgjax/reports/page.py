@@ -2,7 +2,7 @@
 
 import importlib.resources
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
@@ -41,9 +41,6 @@ class Section(NamedTuple):
 
 def render(model: Model | Aligner, results: dict[str, Any], lines: list[dict[str, Any]]) -> str:
     """The page for a model, its results.json and the lines of its metrics.jsonl."""
-    source = importlib.resources.files("kgjax.reports").joinpath("page.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"cell": cell, "address": plots.as_address}
     # The notices of the examples' queries are on the page, and not for the terminal.
     with silenced(logging.getLogger("kgjax.inference")):
         sections = [*_measurements(model, results, lines), *_map(model)]
@@ -53,8 +50,23 @@ def render(model: Model | Aligner, results: dict[str, Any], lines: list[dict[str
             sections += _examples(model)
     data = model.pair if isinstance(model, Aligner) else model.graph
     flags = [flag for flags in results.get("flags", {}).values() for flag in flags]
+    title, sizes = (
+        f"{model.config.method} on {data.name or 'a graph'}",
+        str(data).rpartition(": ")[2][:-1],
+    )
+    return render_sections(title, sizes, sections, flags, model.config.to_json(indent=2))
+
+
+def render_sections(
+    title: str, subtitle: str, sections: list[Section], flags: Sequence[str] = (), config: str = ""
+) -> str:
+    source = importlib.resources.files("kgjax.reports").joinpath("page.html").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"cell": cell, "address": plots.as_address}
     page = environment.from_string(source)
-    return page.render(config=model.config, data=data, flags=flags, sections=sections)
+    return page.render(
+        title=title, subtitle=subtitle, flags=flags, sections=sections, config=config
+    )
 
 
 def _matches(model: Aligner) -> Iterator[Section]:

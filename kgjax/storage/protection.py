@@ -19,7 +19,7 @@ SOURCES = ".sources.json"
 
 _RUN_ENTRIES = {
     *("config.json", SOURCES, "metrics.jsonl", "results.json", "report.html", ".lock"),
-    *("model", "checkpoints", "tensorboard"),
+    *("model", "checkpoints", "tensorboard", "ranks.npy"),
 }
 _SWEEP_ENTRIES = {"sweep.json", "trials.journal", "best_config.json", "trials"}
 # What a user may keep beside a model's files.

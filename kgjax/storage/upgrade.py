@@ -24,11 +24,26 @@ _FORMAT_1_BEHAVIOUR: dict[str, Settings] = {
 }
 _FORMAT_1_READING: Settings = {"data.relation": "", "data.where": "", "data.ids": "shared"}
 _FORMAT_1_EMBEDDING: Settings = {"train.answers_together": 1}
-_FORMAT_1_MATCHER: Settings = {
-    "channels.meaning": "false",
-    "text.encoder": "",
-    "model.self_taught": False,
-    "eval.folds": 0,
+_DENSE_PRESETS = ("fb15k237", "codex-m")
+_FORMAT_1_METHODS: dict[str, Settings] = {
+    "ermf": {"fusion.weighed_on": "seeds", "eval.csls": 0, "loss.negative_weight": 30.0},
+    "matcher": {
+        "channels.meaning": "false",
+        "text.encoder": "",
+        "model.self_taught": False,
+        "eval.folds": 0,
+    },
+    "nbfnet": {"train.epoch_size": 0},
+    "akd_kgc": {
+        "teacher.train.epoch_size": 0,
+        "text.top_layers": 1,
+        "text.pools": 0,
+        "text.held_out": 0.0,
+        "student.width": 0,
+        "student.states": True,
+        "student.trust": False,
+        "cache.examples": 200_000,
+    },
 }
 
 
@@ -63,10 +78,16 @@ def _from_format_1(record: dict[str, Any], earlier_stages: Sequence[str]) -> dic
         added = _FORMAT_1_READING | _FORMAT_1_BEHAVIOUR[task]
         if "train.relation_cap" in settings:
             added |= _FORMAT_1_EMBEDDING
-        if settings["method"] == "matcher":
-            added |= _FORMAT_1_MATCHER
+        added |= _FORMAT_1_METHODS.get(settings["method"], {})
+        if "text.fine_tune" in settings:
+            added["text.tune"] = "full" if settings["text.fine_tune"] else "adapters"
+        if settings["method"] == "ermf" and settings["loss.kind"] == "contrastive":
+            record["mended"] = "loss.kind=contrastive took one negative, and now takes all pairs"
         record |= {"config": nest(added | settings), "added_keys": list(added)}
         record |= {"task": task, "preset": None, "names_entities": False}
+        # These two presets have since changed too much for a rerun to know their runs by likeness.
+        if settings.get("contrast.batch_size") == 1024 and settings["data.name"] in _DENSE_PRESETS:
+            record["preset"] = settings["data.name"]
     if "earlier_steps" in record:
         record["earlier_steps"] = dict(zip(earlier_stages, record["earlier_steps"], strict=False))
     if "arrays" in record:

@@ -23,6 +23,8 @@ from kgjax.storage.run_record import RunRecord
 
 # What stands in `checkpoints/` for a stage that is fitted in one pass.
 FITTED = "fitted.safetensors"
+# The filtered rank of each test query, which tells whether two runs differ.
+RANKS = "ranks.npy"
 # How deep members of members may lie.
 _MOST_NESTING = 4
 _LIBRARIES = ("kgjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "numba")
@@ -85,9 +87,14 @@ class Workdir:
             raise KgjaxError(f"{self} is a saved model. Training needs a work folder.")
         if not self.config.exists():
             return None
-        record = RunRecord.from_json(read_versioned_json(self.config))
+        record = read_versioned_json(self.config)
         has_work = self._is_resumable() or self.model.exists() or self.results.exists()
-        return record if has_work else None
+        if has_work and "mended" in record:
+            raise KgjaxError(
+                f"The run in {self} cannot go on: {record['mended']}. Its model still answers. "
+                "Train anew in another work folder."
+            )
+        return RunRecord.from_json(record) if has_work else None
 
     @contextlib.contextmanager
     def claim(
@@ -135,7 +142,7 @@ class Workdir:
             raise KgjaxError(f"{self} holds another run: {'; '.join(differences)}. {advice}")
 
     def _check_unused(self, subfolders: Sequence[str]) -> None:
-        paths = [self.results, self.report, self.model]
+        paths = [self.results, self.report, self.model, self.path / RANKS]
         for folder in (self, *map(self.subfolder, subfolders)):
             paths += [folder.metrics, folder.checkpoints]
         for path in filter(Path.exists, paths):

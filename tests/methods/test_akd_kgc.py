@@ -6,14 +6,20 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from kgjax.configs import declaration, settings_of
 
 import kgjax
 from kgjax import KgjaxError
-from kgjax.data import Slot
+from kgjax.config import to_config
+from kgjax.data import Slot, Vocabulary
 from kgjax.evaluation import Evaluator
 from kgjax.methods import akd_kgc
+from kgjax.methods.akd_kgc.lessons import Lesson
 from kgjax.methods.akd_kgc.steps import student_loss
-from kgjax.models.akd import Merger, PathFeatures, TextFeatures
+from kgjax.methods.akd_kgc.trust import region
+from kgjax.methods.nbfnet.scorer import NBFNetScorer
+from kgjax.methods.nesting import with_validated
+from kgjax.models.akd import Merger, PathFeatures, Pools, TextFeatures
 from kgjax.runtime.hardware import Hardware
 from kgjax.training.stage import Earlier
 
@@ -34,6 +40,7 @@ SMALL = {
 }
 TUNED = {"text.fine_tune": True, "text.tokens": True, "text.pooling": "cls", "text.dropout": 0.1}
 TUNED |= {"text.learning_rate": 1e-3, "contrast.epochs": 0, "student.shortcuts": False}
+TUNED |= {"student.states": True, "student.width": 0}
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +68,10 @@ def run(train, tmp_path_factory):
 def student(graph, tiny_bert, run):
     def build(changes, **evaluating):
         own = {"text.encoder": tiny_bert, "teacher.path": str(run.workdir), "contrast.epochs": 0}
-        config = kgjax.load_config("akd_kgc", SMALL | own | changes)
-        (stage,) = akd_kgc.build_stages(config, Evaluator(graph, **evaluating))
+        settings = settings_of(kgjax.load_config("akd_kgc", SMALL | own | changes))
+        evaluator = Evaluator(graph, **evaluating)
+        config = to_config(akd_kgc.settle(settings, evaluator.hardware))
+        (stage,) = akd_kgc.build_stages(config, evaluator)
         stage.start(Earlier({"teacher": run.model.weights["teacher"]}, None))
         return stage, stage.init(jax.random.key(0))
 
@@ -95,11 +104,11 @@ def test_the_split_first_layer_equals_the_papers_concatenation():
 
 
 def test_the_teacher_sees_no_edge_that_is_asked_about(student, graph):
-    stage, _ = student({})
+    stage, _ = student({"text.held_out": 0})
     facts = set(map(tuple, graph.train.tolist()))
     facts |= {(t, r + graph.num_relations, h) for h, r, t in facts}
     for step in range(3):
-        contest, (block, _) = stage.request(stage._epochs.draw(0, step))
+        block, _ = stage.request(contest := stage.contest(0, step))
         count = block.n_edge.item()
         edges = set(zip(block.senders[:count], block.edges, block.receivers, strict=False))
         asked = set()
@@ -108,11 +117,13 @@ def test_the_teacher_sees_no_edge_that_is_asked_about(student, graph):
             assert contest.is_true[row, column] == ((head, relation, tail) in facts)
             asked |= {(head, relation, tail), (tail, (relation + 4) % 8, head)}
         assert edges == facts - asked != facts
+        ends = stage.batch(0, step).arrays.inputs.candidates
+        assert np.array_equal(ends.degrees, np.diff(block.nodes.spans)[ends.ids, 0])
 
 
 def test_every_weight_but_the_teachers_gets_a_gradient(student):
     stage, state = student(TUNED)
-    inputs = stage.batch(0, 0).arrays
+    inputs = stage.batch(0, 0).arrays.inputs
     gradient = jax.jit(
         jax.grad(lambda weights: student_loss(stage.settings, weights, inputs).loss)
     )(state["weights"])
@@ -124,7 +135,7 @@ def test_every_weight_but_the_teachers_gets_a_gradient(student):
 
 def test_a_learned_token_stands_before_each_text(student, graph):
     reader = student(TUNED)[0].reader
-    tokens, learned = reader.queries(np.array([[3, 5, 0]]))
+    tokens, learned, _ = reader.queries(np.array([[3, 5, 0]]))
     assert learned[learned > 0].tolist() == [1 + 3, 1 + graph.num_entities + 5]
     assert set(tokens.ids[learned > 0]) == {reader.encoder.special("mask")}
     assert tokens.segments[learned > 0].tolist() == [0, 1]
@@ -132,12 +143,83 @@ def test_a_learned_token_stands_before_each_text(student, graph):
     assert reader.entity_texts[:2] == ["e0", "about 7"]
 
 
-@pytest.mark.parametrize("platform", ["tpu", "cuda"])
-def test_the_step_exports_for_accelerators(student, platform):
-    stage, state = student(TUNED, hardware=Hardware(is_accelerator=True))
-    step = jax.jit(lambda *arguments: stage.advance(*arguments, 0, 1))
-    exported = jax.export.export(step, platforms=[platform])(state, stage.batch(0, 0).arrays)
+@pytest.mark.parametrize("changes", [TUNED, {}], ids=["the paper's", "the default"])
+def test_the_step_exports_for_accelerators(student, changes):
+    stage, state = student(changes, hardware=Hardware(is_accelerator=True))
+    arguments = state, stage.batch(0, 0).arrays.inputs, 0, 1
+    exported = jax.export.export(stage.steps.advance, platforms=["tpu", "cuda"])(*arguments)
     assert "callback" not in exported.mlir_module()
+    assert "query_bert" in state["weights"]["encoders"]
+
+
+def test_a_run_records_what_learns_on_its_machine(run):
+    assert run.config.text.tune == "adapters"
+
+
+def test_distillation_alone_moves_the_encoders(student):
+    stage, state = student({"student.path": False})
+    inputs = stage.batch(0, 0).arrays.inputs._replace(teaching=stage.lessons.logits(Lesson(0, 0)))
+    assert "encoders" in stage.settings.trained and inputs.text.rates["encoders"] > 0
+    gradient = jax.jit(
+        jax.grad(lambda weights: student_loss(stage.settings, weights, inputs).distillation_loss)
+    )(state["weights"])["encoders"]
+    for leaf in jax.tree.leaves([gradient[x] for x in ("pools", "query_out", "candidate_out")]):
+        assert leaf.any()
+
+
+def test_a_lesson_is_the_teachers_reading_without_the_asked_facts(student, run, monkeypatch):
+    stage, _ = student({})
+    teacher, contest = run.model.weights["teacher"], stage.contest(0, 1)
+    model, facts = stage.propagation.model, stage.propagation.facts
+    read = jax.jit(lambda block: model.apply({"params": teacher}, block, contest.queries))
+    logits = stage.lessons.logits(Lesson(0, 1))
+    np.testing.assert_allclose(logits, read(facts.without(contest.facts)), atol=2e-3)
+    assert np.abs(logits - read(facts.whole)).max() > 2e-2
+
+    monkeypatch.delattr(NBFNetScorer, "run")
+    assert np.array_equal(student({"loss.tau": 1})[0].lessons.logits(Lesson(0, 1)), logits)
+
+
+def test_a_pool_starts_as_a_mean_of_the_words_that_there_are():
+    words = np.array([[[9.0], [1], [2], [4], [0]]])
+    pools = Pools(count=2, num_roles=1)
+    found = pools.init_with_output(jax.random.key(0), words, np.array([0]))[0]
+    name = (9 + np.e**2 * (1 + 2) + 4) / (2 + 2 * np.e**2)
+    np.testing.assert_allclose(found, [[name, 4]], rtol=1e-6)
+
+
+def test_the_region_is_close_knit_and_never_shown_to_the_encoders(student, graph):
+    world = kgjax.load_data("world")
+    is_in = np.isin(world.train[:, ::2], region(world, 0.1))
+    assert 0.08 < is_in.any(axis=1).mean() <= 0.1
+    # A random set of entities in a tenth of the facts would hold both ends of one in 400.
+    assert is_in.all(axis=1).mean() > 0.01
+    assert not len(region(world, 0))
+
+    stage, _ = student({"text.held_out": 0.5})
+    assert len(strangers := region(graph, 0.5))
+    for contest in (stage.contest(0, step) for step in range(5)):
+        assert not np.isin([*contest.triples[:, 0], *contest.candidates], strangers).any()
+
+
+def test_a_final_fit_keeps_the_trust_that_validation_chose():
+    members = {"embedding": {}, "rules": {}}
+    measured = members | {"ranker": 1, "akd_kgc": {"teacher": {}, "merger": 1, "trust": 1}}
+    final = jax.tree.map(lambda _: 2, measured)
+    kept = with_validated(declaration("blend+akd_kgc"), final, measured)
+    assert kept == members | {"ranker": 1, "akd_kgc": {"teacher": {}, "merger": 2, "trust": 1}}
+
+
+def test_a_new_head_gets_the_trust_for_new_entities(run, graph):
+    saved = run.model._saved
+    weights = saved.weights | {"trust": np.array([0.5, 0], np.float32)}
+    labels = ["new", *graph.entities.labels[1:]]
+    renamed = dataclasses.replace(
+        graph, entities=Vocabulary(labels, descriptions=graph.entities.descriptions)
+    )
+    scorer = type(run.model)(dataclasses.replace(saved, weights=weights), renamed)._scorer
+    student, members = scorer.complete_with_members(np.array([[0, 1, 0], [1, 1, 0]]), Slot.TAIL)
+    assert (student == members["teacher"]).all(axis=1).tolist() == [True, False]
 
 
 def test_one_command_trains_every_stage_and_logs_alpha(run):

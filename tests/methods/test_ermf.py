@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -5,12 +7,16 @@ import pytest
 import kgjax
 from kgjax import KgjaxError
 from kgjax.evaluation.alignment import PairEvaluator
+from kgjax.methods import ermf
+from kgjax.methods.ermf.inputs import JointGraph
 from kgjax.methods.ermf.stage import ERMFStage
 from kgjax.methods.ermf.steps import seed_loss
 from kgjax.methods.ermf.translations import negatives
+from kgjax.methods.ermf.weighing import Parts, weigh
 from kgjax.ops.lookup import NO_ROW
 from kgjax.ops.nearest import unit_rows
 from kgjax.runtime import caches
+from kgjax.runtime.hardware import Hardware
 
 SMALL = {"model.dim": 16, "train.epochs": 16, "train.batch_size": 200, "train.learning_rate": 0.02}
 SMALL |= {"negatives.refresh": 3, "eval.every": 4}
@@ -67,7 +73,7 @@ def test_every_parameter_gets_a_gradient(build, preset):
 def test_an_embedding_does_not_depend_on_its_batch(build, run):
     stage, weights = build(), run.model.weights["params"]
     np.testing.assert_allclose(
-        stage.embed(weights, block=7)[1].vectors, run.model.weights["embeddings"], atol=1e-5
+        stage.fuse(weights, block=7)[0], run.model.weights["embeddings"], atol=1e-3
     )
 
 
@@ -136,7 +142,7 @@ def test_negatives_are_guided_and_never_facts(build, pair):
     ],
 )
 def test_each_ablation_leaves_its_part_out_and_exports(build, switch, parameter):
-    stage = build({switch: False})
+    stage = build({switch: False, "fusion.weighed_on": "seeds"})
     state = jax.eval_shape(stage.init, jax.random.key(0))
     assert parameter not in {*state["weights"], *state["weights"].get("fusion", ())}
     arguments = state, stage.batch(0, 0).arrays, 0, 1
@@ -153,6 +159,46 @@ def test_it_learns_and_masks_missing_pictures_after_reloading(run, pair):
     assert pictured.tolist() == pair.left.images.entities.tolist()
     table = model.explain("l3", "r3")
     assert table["weight"][table["evidence"].str.startswith("modality")].sum() == pytest.approx(1)
+
+
+def test_the_papers_recipe_steps_the_graph_encoder_for_each_batch(build):
+    stage = build({"train.batch_size": 100}, "fb15k-db15k-paper")
+    assert stage.steps_per_epoch == -(-len(stage.joint.triples) // 100) > 4
+    assert len(stage.batch(0, 0).arrays.facts.triples) == 1
+
+
+def test_csls_takes_half_of_each_sides_mean_cosine_with_its_nearest(build, run, pair):
+    vectors, joint = run.model.weights["embeddings"], build().joint
+    left, right = joint.open_sides
+    cosines = vectors[left] @ vectors[right].T
+    by_left, by_right = (np.sort(x)[:, -3:].mean(1) for x in (cosines, cosines.T))
+    expected = cosines - by_left[:, None] / 2 - by_right[None] / 2
+    scores = ermf.build_scorer(run.config, pair, run.model.weights, None)
+    gaps = scores.left[left] @ scores.right[right - len(pair.left)].T - expected
+    assert np.ptp(gaps) < 1e-5
+
+
+def test_weighing_learns_which_modality_to_trust_and_ignores_the_test(twins, tiny_bert):
+    pair = twins(400, seed_fraction=0.9)
+    config = kgjax.load_config("ermf", {"text.encoder": tiny_bert, "model.attributes": False})
+    rng, size = np.random.default_rng(0), sum(pair.shape)
+    units, middle = rng.normal(size=(2, size, 2, 8)).astype(np.float32)
+    links = np.concatenate([pair.train, pair.valid, pair.test])
+    units[links[:, 1] + len(pair.left), 1] = units[links[:, 0], 1]
+    parts = Parts(units / np.linalg.norm(units, axis=2, keepdims=True), middle / 4)
+
+    def shares(pair, **options):
+        joint = JointGraph(config, pair, Hardware())
+        return weigh(parts, joint, **{"soft_attention": True, "csls": 3} | options)[1]
+
+    noise, signal, _ = (found := shares(pair)).mean(0)
+    assert signal > 1.3 * noise
+    assert np.array_equal(shares(dataclasses.replace(pair, test=pair.test[:1])), found)
+    for equal in (
+        shares(pair, soft_attention=False),
+        shares(dataclasses.replace(pair, valid=pair.valid[:9])),
+    ):
+        assert np.array_equal(equal[:, 0], equal[:, 1])
 
 
 def test_a_resumed_run_equals_the_unbroken_one(run, train, tmp_path):

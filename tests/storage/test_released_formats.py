@@ -169,6 +169,14 @@ def test_the_command_that_made_a_stopped_run_continues_it(name, users_folder):
     assert_ends_as_recorded(folder, record)
 
 
+def test_a_run_of_a_loss_that_has_been_mended_is_not_continued(users_folder):
+    folder, record = stopped_run("ermf", users_folder)
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace('"infonce"', '"contrastive"'))
+    with pytest.raises(kgjax.KgjaxError, match="took one negative"):
+        call(record["command"])
+
+
 def test_the_command_line_continues_sharded_tables_on_several_devices(users_folder):
     folder, record = stopped_run("sharded_adam", users_folder)
     command = [sys.executable, "-m", "kgjax.launch.main", *record["command"].split()[1:]]

@@ -1,81 +1,30 @@
 """AKD-KGC's student at work on one graph."""
 
-import dataclasses
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int, PyTree
-from ml_collections import ConfigDict
 
 from kgjax.data import Slot, Triples
 from kgjax.data.graph import invert
-from kgjax.errors import KgjaxError
+from kgjax.data.keys import Ids
 from kgjax.evaluation.scorer import Completions
+from kgjax.methods.akd_kgc.student import Ends, Student, node_degrees, reading_of
 from kgjax.methods.akd_kgc.texts import Reader, encode
 from kgjax.methods.nbfnet.propagation import over_parts
 from kgjax.methods.nbfnet.scorer import NBFNetScorer, PropagatingScorer
-from kgjax.models.akd import Encoded, Merger, PathFeatures, TextFeatures
+from kgjax.models.akd import Encoded
 from kgjax.models.nbfnet import Logits, NBFNet, Reading
+from kgjax.ops import AnyArray
 from kgjax.ops.graphs.paths import Path
 from kgjax.ops.graphs.plans import Plan
 from kgjax.ops.nearest import similarities
 from kgjax.ops.vectors import unit
 from kgjax.runtime import devices
-
-Degrees = Float[Array, " nodes"]
-
-_ENTITIES_FOR_ONE_QUERY_AT_A_TIME = 2048
-
-
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
-class Student:
-    """The merger, with the ablations' choice of what it sees."""
-
-    merger: Merger
-    uses_text: bool
-    uses_paths: bool
-
-    @classmethod
-    def of(cls, settings: ConfigDict) -> "Student":
-        if not (settings.description or settings.path):
-            raise KgjaxError("The student needs student.description or student.path.")
-        merger = Merger(settings.hidden, settings.shortcuts, settings.cosine_weight)
-        return cls(merger, settings.description, settings.path)
-
-    def init(self, key: jax.Array, width: int, dim: int) -> PyTree:
-        text = TextFeatures(jnp.zeros(width), jnp.zeros((1, width)), jnp.zeros(1))
-        paths = PathFeatures(jnp.zeros(dim), jnp.zeros((1, dim)), jnp.zeros(1))
-        degrees = jnp.zeros(()), jnp.zeros(1)
-        return self.merger.init(key, *self._seen(text, paths), *degrees)["params"]
-
-    def logits(
-        self,
-        weights: PyTree,
-        reading: Reading,
-        queries: Encoded,
-        candidates: Encoded,
-        head_degrees: Degrees,
-        degrees: Degrees,
-    ) -> Logits:
-        """Every query against the same candidates."""
-        cosines = unit(queries) @ unit(candidates).T
-
-        def one(parts: tuple[Array, ...]) -> Array:
-            query, cosines, relation, rows, logits, degree = parts
-            text = TextFeatures(query, candidates, cosines)
-            paths = PathFeatures(relation, reading.states[rows], logits)
-            return self.merger.apply({"params": weights}, *self._seen(text, paths), degree, degrees)  # type: ignore
-
-        each = queries, cosines, reading.queries, reading.rows, reading.logits, head_degrees
-        is_large = len(candidates) >= _ENTITIES_FOR_ONE_QUERY_AT_A_TIME
-        return jax.lax.map(one, each) if is_large else jax.vmap(one)(each)
-
-    def _seen(self, text: TextFeatures, paths: PathFeatures) -> tuple:
-        return text if self.uses_text else None, paths if self.uses_paths else None
 
 
 class TextScorer:
@@ -98,57 +47,87 @@ class TextScorer:
 
 
 class StudentScorer(PropagatingScorer):
-    """One pass of the teacher gives its own logits and the student's path features."""
+    """One pass of the teacher gives its own logits and the student's path features.
+
+    The weights may hold `trust`: how far to follow the student where it departs from its teacher,
+    for a head that the encoders were trained on and for a new one.
+    """
 
     def __init__(self, teacher: NBFNetScorer, student: Student, reader: Reader, weights: PyTree):
         super().__init__(teacher.propagation, teacher.weights)
         self._student, self._reader = student, reader
         self._merger, self._encoders = weights["merger"], weights.get("encoders")
-        self._degrees = devices.put(node_degrees(self.propagation.facts.whole))
+        self._degrees = node_degrees(self.propagation.facts.whole)
+        self._trust: np.ndarray | None = None
+        if "trust" in weights:
+            known, new = np.asarray(weights["trust"])
+            # Without a fact there is no path, and the text is all that there is to go by.
+            self._trust = np.select([self._degrees == 0, reader.is_new()], [known or 1, new], known)
+
+    def complete(self, triples: Triples, slot: Slot) -> Completions:
+        if self._student.uses_paths or slot == Slot.RELATION:
+            return super().complete(triples, slot)
+        heads = self._heads(self._orient(triples, slot))
+        return _run_alone(self._student, self._merger, heads, self._entities)
 
     def complete_with_members(
         self, triples: Triples, slot: Slot
     ) -> tuple[Completions, dict[str, Completions]]:
-        both = self._both(self._orient(triples, slot), "ranking")
-        return jnp.asarray(both[:, 0]), {"teacher": jnp.asarray(both[:, 1])}
+        student, teacher = self._both(self._orient(triples, slot), "ranking")
+        return jnp.asarray(student), {"teacher": jnp.asarray(teacher)}
+
+    def on_plan(
+        self, plan: Plan, triples: Triples, candidates: Ids
+    ) -> Float[np.ndarray, "2 triples candidates"]:
+        """The student's logits and the teacher's, for a plan of these queries and candidates."""
+        padded = np.resize(triples, (plan.parts.relations.size, len(Slot)))
+        both = self._run(plan, padded, self._entities.take(candidates), None)
+        return devices.to_host(both)[: len(triples)].swapaxes(0, 1)
 
     def vectors(self) -> dict[str, Array]:
-        return super().vectors() | ({"entities": self._entities} if self._student.uses_text else {})
+        entities = {"entities": jnp.asarray(self._entities.vectors)}
+        return super().vectors() | (entities if self._student.uses_text else {})
 
     @functools.cached_property
-    def _entities(self) -> Encoded:
-        if not self._student.uses_text:
-            return jnp.zeros((len(self._degrees), 1))
-        return devices.put(self._reader.entity_vectors(self._encoders))
+    def _entities(self) -> Ends:
+        ids = np.arange(len(self._degrees), dtype=np.int32)
+        vectors = np.zeros((len(ids), 1), np.float32)
+        if self._student.uses_text:
+            vectors = self._reader.entity_vectors(self._encoders)
+        return devices.put(Ends(ids, self._degrees, vectors))
 
-    def _queries(self, triples: Triples) -> Encoded:
-        if not self._student.uses_text:
-            return jnp.zeros((len(triples), 1))
-        reader = self._reader
-        return encode(reader.module, "queries", self._encoders, reader.queries(triples))
+    def _heads(self, triples: Triples) -> Ends:
+        reader, heads, vectors = self._reader, triples[:, Slot.HEAD], jnp.zeros((len(triples), 1))
+        if self._student.uses_text:
+            vectors = encode(reader.module, "queries", self._encoders, reader.queries(triples))
+        return Ends(heads, self._degrees[heads], vectors)
 
     def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
-        return self._both(triples, task)[:, 0]
+        return self._both(triples, task)[0]
 
-    def _both(self, triples: Triples, task: str) -> Float[np.ndarray, "triples 2 candidates"]:
-        weights = self.weights, self._merger
+    def _both(self, triples: Triples, task: str) -> tuple[np.ndarray, np.ndarray]:
+        """The student's logits and the teacher's."""
 
         def run(plan: Plan, part: Triples) -> Array:
-            tails = None if task == "ranking" else part[:, 2]
-            texts = self._queries(part), self._entities
-            return _run(
-                self._model, self._student, *weights, plan, *texts, self._degrees, part[:, 0], tails
-            )
+            tails = None if task == "ranking" else part[:, Slot.TAIL]
+            return self._run(plan, part, self._entities, tails)
 
-        return self.propagation.answer(triples, task, run)
+        student, teacher = self.propagation.answer(triples, task, run).swapaxes(0, 1)
+        if self._trust is not None:
+            student = trusted(student, teacher, self._trust[triples[:, :1]])
+        return student, teacher
+
+    def _run(self, plan: Plan, triples: Triples, candidates: Ends, tails: Ids | None) -> Array:
+        weights, heads = (self.weights, self._merger), self._heads(triples)
+        return _run(self._model, self._student, *weights, plan, heads, candidates, tails)
 
 
 class ExplainingStudentScorer(StudentScorer):
     def paths(self, triple: Triples, top: int) -> list[Path]:
         """The paths whose edges' weights move the student's score most."""
-        texts = self._queries(triple), self._entities[triple[:, 2]]
-        degrees = self._degrees[triple[:, 0]], self._degrees[triple[:, 2]]
-        score = Partial(_first_logit, self._student, self._merger, (*texts, *degrees))
+        ends = self._heads(triple), self._entities.take(triple[:, Slot.TAIL])
+        trust = np.float32(1) if self._trust is None else self._trust[triple[0, Slot.HEAD]]
+        score = Partial(_first_logit, self._student, self._merger, ends, trust)
         return self._paths(triple, top, score)
 
 
@@ -160,12 +139,22 @@ def student_scorer(
     return kind(teacher, student, reader, weights)
 
 
-def _first_logit(student: Student, weights: PyTree, features: tuple, reading: Reading) -> Array:
-    return student.logits(weights, reading, *features)[0, 0]
+def trusted(student: AnyArray, teacher: AnyArray, trust: AnyArray | float) -> Any:
+    """The teacher's logits, moved towards the student's by that multiple of the difference."""
+    return teacher + trust * (student - teacher)
 
 
-def node_degrees(block: PyTree) -> Float[np.ndarray, " nodes"]:
-    return np.diff(block.nodes.spans)[:, 0].astype(np.float32)
+def _first_logit(
+    student: Student, weights: PyTree, ends: tuple[Ends, Ends], trust: Array, reading: Reading
+) -> Array:
+    return trusted(student.logits(weights, reading, *ends), reading.logits, trust)[0, 0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _run_alone(student: Student, merger: PyTree, heads: Ends, entities: Ends) -> Logits:
+    nothing = jnp.zeros((len(heads.ids), 1))
+    with jax.default_matmul_precision("highest"):
+        return student.logits(merger, reading_of(nothing, nothing), heads, entities)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -175,31 +164,25 @@ def _run(
     teacher: PyTree,
     merger: PyTree,
     plan: Plan,
-    queries: Encoded,
-    entities: Encoded,
-    degrees: Degrees,
-    heads: Int[Array, " queries"],
+    heads: Ends,
+    entities: Ends,
     tails: Int[Array, " queries"] | None,
 ) -> Float[Array, "queries 2 candidates"]:
     def use(reading: Reading, whole: tuple, by_query: tuple) -> Array:
-        (merger, entities, degrees), (queries, heads, tails) = whole, by_query
+        (merger, entities), (heads, tails) = whole, by_query
 
         def against_tail(row: Array) -> Array:
-            rows, tail = row[None], tails[row, None]
+            rows = row[None]
             one = Reading(
                 reading.logits[rows], reading.queries[rows], reading.states, reading.rows[rows]
             )
-            return student.logits(
-                merger, one, queries[rows], entities[tail], degrees[heads[rows]], degrees[tail]
-            )[0]
+            return student.logits(merger, one, heads.take(rows), entities.take(tails[rows]))[0]
 
         if tails is None:
-            logits = student.logits(merger, reading, queries, entities, degrees[heads], degrees)
+            logits = student.logits(merger, reading, heads, entities)
         else:
-            logits = jax.vmap(against_tail)(jnp.arange(len(heads)))
+            logits = jax.vmap(against_tail)(jnp.arange(len(tails)))
         return jnp.stack([logits, reading.logits], axis=1)
 
     with jax.default_matmul_precision("highest"):
-        return over_parts(
-            model, teacher, plan, use, (merger, entities, degrees), (queries, heads, tails)
-        )
+        return over_parts(model, teacher, plan, use, (merger, entities), (heads, tails))

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
-from jaxtyping import Array, Bool, PyTree
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from kgjax import objectives
-from kgjax.methods.akd_kgc.scorer import Student
+from kgjax.methods.akd_kgc.student import Ends, Student, reading_of
 from kgjax.methods.akd_kgc.texts import share_texts
 from kgjax.methods.nbfnet.propagation import over_parts
-from kgjax.models.akd import Encoded, FrozenEncoders, TunedEncoders, VectorInputs
+from kgjax.models.akd import Encoded, FrozenEncoders, TunedEncoders
 from kgjax.models.nbfnet import NBFNet, Reading
 from kgjax.ops import AnyArray
 from kgjax.ops.graphs.plans import Plan
@@ -63,13 +62,15 @@ class TextInputs(NamedTuple):
 
 class StudentInputs(NamedTuple):
     text: TextInputs
-    plan: Plan
-    head_degrees: Any
-    degrees: Any
+    heads: Ends
+    candidates: Ends
+    relations: Int[AnyArray, " queries"]
+    # What the teacher is to run on, or else what it has said.
+    teaching: Plan | Float[AnyArray, "queries candidates"]
 
 
 def init_contrast(settings: ContrastSettings, key: jax.Array, given: PyTree) -> State:
-    weights = {"encoders": _init_encoders(settings.encoders, key, given.get("bert"))}
+    weights = {"encoders": _init_encoders(settings.encoders, key, given["pretrained"])}
     return {"weights": weights, "optimizer": _ADAM.init(weights)}
 
 
@@ -96,7 +97,7 @@ def init_student(settings: StudentSettings, key: jax.Array, given: PyTree) -> St
     if "contrast" in given:
         weights |= given["contrast"]
     elif settings.student.uses_text:
-        weights["encoders"] = _init_encoders(settings.encoders, encoder_key, given.get("bert"))
+        weights["encoders"] = _init_encoders(settings.encoders, encoder_key, given["pretrained"])
     optimizer = _ADAM.init({part: weights[part] for part in settings.trained})
     return {"weights": weights, "optimizer": optimizer}
 
@@ -120,9 +121,8 @@ def student_loss(
 ) -> objectives.Distillation:
     reading = _teach(settings.teacher, jax.lax.stop_gradient(weights["teacher"]), inputs)
     queries, candidates = _encode(settings.encoders, weights.get("encoders"), inputs.text)
-    logits = settings.student.logits(
-        weights["merger"], reading, queries, candidates, inputs.head_degrees, inputs.degrees
-    )
+    ends = inputs.heads._replace(vectors=queries), inputs.candidates._replace(vectors=candidates)
+    logits = settings.student.logits(weights["merger"], reading, *ends)
     return objectives.adaptive_distillation(
         logits,
         reading.logits,
@@ -139,10 +139,8 @@ def _init_encoders(encoders: Encoders, key: jax.Array, pretrained: PyTree) -> Py
         weights = dict.fromkeys(["query_bert", "candidate_bert"], pretrained)
         shape = encoders.num_tokens, encoders.query_bert.width
         return weights | ({"tokens": {"embedding": jnp.zeros(shape)}} if shape[0] else {})
-    ids, vectors = np.zeros(1, np.int32), np.zeros((1, encoders.width), np.float32)
-    inputs = VectorInputs(ids, vectors, ids, vectors)
     both = encoders.init(
-        key, method=lambda bound: (bound.queries(inputs), bound.candidates(inputs))
+        key, method=lambda bound: (bound.queries(pretrained), bound.candidates(pretrained))
     )
     return both["params"]
 
@@ -151,8 +149,10 @@ def _teach(teacher: NBFNet, weights: PyTree, inputs: StudentInputs) -> Reading:
     def use(reading: Reading, *_: None) -> tuple[Array, Array, Array]:
         return reading.logits, reading.queries, reading.states[reading.rows]
 
-    found = over_parts(teacher, weights, inputs.plan, use)
-    logits, queries, states = (rows[: len(inputs.head_degrees)] for rows in found)
+    if not isinstance(inputs.teaching, Plan):
+        return reading_of(jnp.asarray(inputs.teaching), weights["queries"][inputs.relations])
+    found = over_parts(teacher, weights, inputs.teaching, use)
+    logits, queries, states = (rows[: len(inputs.relations)] for rows in found)
     rows = jnp.arange(logits.size).reshape(logits.shape)
     return Reading(logits, queries, states.reshape(logits.size, -1), rows)
 

@@ -18,9 +18,12 @@ from kgjax.methods.akd_kgc.scorer import TextScorer
 from kgjax.methods.akd_kgc.steps import Pairs, TextInputs
 from kgjax.methods.akd_kgc.texts import Reader
 from kgjax.ops.answers import AnswerIndex
+from kgjax.ops.graphs.cones import Queries
 from kgjax.training.epochs import Draw, Epochs
 from kgjax.training.focus import facts_of_an_epoch
-from kgjax.training.stage import Batch, Stage, compile_steps
+from kgjax.training.stage import Batch, Earlier, Stage, compile_steps
+
+NOBODY = np.empty(0, np.int32)
 
 
 class Contest(NamedTuple):
@@ -32,24 +35,55 @@ class Contest(NamedTuple):
     # False for padding, and for a candidate that is listed earlier too.
     counts: Pairs
 
+    @property
+    def facts(self) -> Triples:
+        """The training facts that are asked about, which the teacher must not see."""
+        rows, columns = np.nonzero(self.is_true & self.counts)
+        return np.column_stack([self.triples[rows, :2], self.candidates[columns]])
+
+    @property
+    def queries(self) -> Queries:
+        heads = np.where(self.counts.any(axis=1), self.triples[:, Slot.HEAD], -1)
+        candidates = np.broadcast_to(self.candidates, self.is_true.shape)
+        return Queries(heads, self.triples[:, Slot.RELATION], candidates)
+
+
+# Pretrained layers would forget what they know at the rate that suits adapters.
+_SHARE_OF_THE_RATE = {"adapters": 1.0, "top": 0.1, "full": 0.05}
+
 
 class TextStage(Stage):
-    """An example is a training fact or its inverse. A batch is one step."""
+    """An example is a training fact or its inverse. A batch is one step.
 
-    to_shrink_state = "Set text.fine_tune=false, or choose a smaller text.encoder."
+    The `strangers` are in no example and among no candidates.
+    """
+
+    to_shrink_state = "Set text.fine_tune=false and text.tune=adapters, or take a smaller encoder."
     to_shrink_step = "Lower train.batch_size, contrast.batch_size or text.max_tokens."
 
     def __init__(
-        self, config: ConfigDict, evaluator: Evaluator, reader: Reader, epochs: ConfigDict
+        self,
+        config: ConfigDict,
+        evaluator: Evaluator,
+        reader: Reader,
+        batch_size: int,
+        epoch_size: int,
+        strangers: Ids = NOBODY,
     ):
         self._config, self._evaluator, self.reader = config, evaluator, reader
-        graph = evaluator.graph
+        graph, self._strangers = evaluator.graph, strangers
         self._triples = with_inverses(facts_of_an_epoch(graph, config), graph.num_relations)
+        self._triples = self._triples[~np.isin(self._triples[:, ::2], strangers).any(axis=1)]
+        self._entities = np.setdiff1d(np.arange(graph.num_entities), strangers)
         self._answers = AnswerIndex(self._triples, Slot.TAIL)
-        self._epochs = Epochs(len(self._triples), epochs.batch_size, 1, epochs.epoch_size)
+        self._epochs = Epochs(len(self._triples), batch_size, 1, epoch_size)
         self.steps_per_epoch = self._epochs.steps_per_epoch
         self.examples_per_epoch = self._epochs.num_examples
-        self.given = {"bert": reader.encoder.weights} if config.text.fine_tune else {}
+        self.given = {"pretrained": reader.pretrained()}
+
+    def start(self, earlier: Earlier) -> None:
+        if self._config.student.description:
+            self.reader.keep_states()
 
     def _contest(self, draw: Draw, *negatives: Ids) -> Contest:
         triples = self._triples[draw.positions[0]]
@@ -64,12 +98,16 @@ class TextStage(Stage):
         return Contest(triples, candidates, is_true[:, places], ~draw.is_padding.T & is_first)
 
     def _uniform(self, draw: Draw, count: int) -> Ids:
-        return draw.rng.integers(self._evaluator.graph.num_entities, size=count)
+        return self._entities[draw.rng.integers(len(self._entities), size=count)]
 
     def _text_inputs(self, draw: Draw, contest: Contest, rates: dict[str, float]) -> TextInputs:
         texts = None, None
         if self._config.student.description:
             texts = self.reader.queries(contest.triples), self.reader.candidates(contest.candidates)
+        if not self._config.text.fine_tune:
+            rates = rates | {
+                "encoders": rates["encoders"] * _SHARE_OF_THE_RATE[self._config.text.tune]
+            }
         seed, rates = draw.rng.integers(2**31, dtype=np.int32), jax.tree.map(np.float32, rates)
         return TextInputs(*texts, contest.is_true, contest.counts, seed, rates)
 
@@ -86,7 +124,7 @@ class TextStage(Stage):
 
     def _rehearsal_reader(self) -> Reader:
         """Zeros stand in for the entities, which a fine-tuned BERT would take minutes to read."""
-        return self.reader.blank() if self._config.text.fine_tune else self.reader
+        return self.reader if self._config.text.tune == "adapters" else self.reader.blank()
 
     def _scorer(self, weights: PyTree, reader: Reader | None = None) -> Any:
         raise NotImplementedError
@@ -97,8 +135,15 @@ class ContrastStage(TextStage):
 
     name = "contrast"
 
-    def __init__(self, config: ConfigDict, evaluator: Evaluator, reader: Reader):
-        super().__init__(config, evaluator, reader, config.contrast)
+    def __init__(self, config: ConfigDict, evaluator: Evaluator, reader: Reader, strangers: Ids):
+        super().__init__(
+            config,
+            evaluator,
+            reader,
+            config.contrast.batch_size,
+            config.contrast.epoch_size,
+            strangers,
+        )
         settings = steps.ContrastSettings(reader.module, config.train.weight_decay)
         self.steps = compile_steps(steps.init_contrast, steps.advance_contrast, settings)
         self.schedule = dataclasses.replace(

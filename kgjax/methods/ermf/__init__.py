@@ -6,7 +6,7 @@ from ml_collections import ConfigDict
 
 from kgjax.data import GraphPair, Links
 from kgjax.evaluation.alignment import CosineScores, PairEvaluator
-from kgjax.methods.ermf.stage import ERMFStage
+from kgjax.methods.ermf.stage import ERMFStage, sides_for_csls
 from kgjax.pretrained.vision import with_image_features
 from kgjax.runtime.hardware import Hardware
 from kgjax.training.stage import Stage
@@ -23,7 +23,9 @@ def build_stages(config: ConfigDict, evaluator: PairEvaluator) -> list[Stage]:
 def build_scorer(
     config: ConfigDict, pair: GraphPair, weights: PyTree, hardware: Hardware
 ) -> CosineScores:
-    left, right = np.split(weights["embeddings"], [len(pair.left)])
+    vectors = weights["embeddings"]
+    hubness = weights["hubness"] if config.eval.csls else np.zeros(len(vectors), np.float32)
+    left, right = sides_for_csls(vectors, hubness, len(pair.left))
     return CosineScores(left, right, hardware)
 
 

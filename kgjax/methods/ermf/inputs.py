@@ -26,6 +26,7 @@ class JointGraph:
     Attributes:
       seeds: the training links, in those numbers.
       triples: both graphs' facts, and each again with a seed entity swapped for its partner.
+      open_sides: each graph's entities that no training link has.
       origins: what the pretrained models' vectors were made from.
     """
 
@@ -39,6 +40,10 @@ class JointGraph:
         facts = np.concatenate([left.graph.train, right.graph.train + offsets])
         self._partner = np.full(self.size, -1, np.int32)
         self._partner[self.seeds] = self.seeds[:, ::-1]
+        is_open, is_left = self._partner < 0, np.arange(self.size) < len(left)
+        is_open[pair.valid + np.array([0, len(left)])] = True
+        self.open_sides = np.flatnonzero(is_open & is_left), np.flatnonzero(is_open & ~is_left)
+        self._ends = facts[:, ::2]
 
         available = {
             "structure": all(len(side.graph.train) for side in pair.sides),
@@ -87,6 +92,22 @@ class JointGraph:
 
     def value_counts(self, ids: Ids) -> Ids:
         return np.zeros_like(ids) if self._values is None else np.diff(self._starts)[ids]
+
+    def cues(self) -> Float[np.ndarray, "entities cues"]:
+        """What tells how far an entity's modalities can be relied on, centred in each graph."""
+        ends, ids = self._ends, np.arange(self.size)
+        counts = (
+            np.bincount(ends.ravel(), minlength=self.size),
+            np.bincount(ends.ravel(), self._partner[ends[:, ::-1]].ravel() >= 0, self.size),
+            self.value_counts(ids),
+        )
+        cues, is_left = (
+            np.column_stack([*map(np.log1p, counts), self.has]),
+            ids < len(self.pair.left),
+        )
+        for side in (is_left, ~is_left):
+            cues[side] -= cues[side].mean(0)
+        return np.column_stack([cues, is_left - 0.5, np.ones(self.size)]).astype(np.float32)
 
     def _with_swaps(self, facts: Triples) -> Triples:
         copies = [facts]

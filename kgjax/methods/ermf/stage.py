@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from kgjax.config import schedule_of
 from kgjax.evaluation.alignment import CosineScores, PairEvaluator
 from kgjax.methods import matching
-from kgjax.methods.ermf import steps
+from kgjax.methods.ermf import steps, weighing
 from kgjax.methods.ermf.inputs import JointGraph
 from kgjax.methods.ermf.steps import Constants, Inputs, State, share_entities
 from kgjax.methods.ermf.translations import Translations
@@ -46,7 +46,8 @@ class ERMFStage(Stage):
         self.sources, self.schedule = joint.origins, schedule_of(config)
 
         self._seed_batch = min(train.seed_batch, len(joint.seeds))
-        seed_steps = max(train.graph_steps, math.ceil(len(joint.seeds) / self._seed_batch))
+        least_steps = train.graph_steps or math.ceil(len(joint.triples) / train.batch_size)
+        seed_steps = max(least_steps, math.ceil(len(joint.seeds) / self._seed_batch))
         self.steps_per_epoch, self.examples_per_epoch = seed_steps, seed_steps * self._seed_batch
         if self.translations:
             size = min(train.batch_size, math.ceil(len(joint.triples) / seed_steps))
@@ -65,6 +66,7 @@ class ERMFStage(Stage):
             self.translations.settings if self.translations else None,
             loss=config.loss.kind,
             margin=config.loss.margin,
+            negative_weight=config.loss.negative_weight,
             temperature=config.loss.temperature,
             structure_margin=config.loss.structure_margin,
             penalty=config.loss.penalty,
@@ -132,9 +134,23 @@ class ERMFStage(Stage):
         left, right = np.split(self.embed(weights)[1].vectors, [len(pair.left)])
         return self._evaluator.validate(CosineScores(left, right, self.joint.hardware))
 
+    def fuse(self, weights: PyTree, block: int = _ENTITIES_PER_CALL) -> tuple[np.ndarray, ...]:
+        """Every entity's final vector, and its attention to each modality."""
+        (by_modality, fused), config = self.embed(weights, block), self._config
+        if fused.middle is None:
+            return fused.vectors, fused.weights
+        units = np.stack([by_modality[name] for name in self.joint.modalities], axis=1)
+        parts = weighing.Parts(units, fused.middle.reshape(units.shape))
+        vectors, shares = weighing.weigh(
+            parts, self.joint, soft_attention=config.fusion.soft_attention, csls=config.eval.csls
+        )
+        attention = shares[:, :-1]
+        return vectors, attention / np.maximum(attention.sum(1, keepdims=True), 1e-12)
+
     def finish(self, weights: PyTree) -> PyTree:
-        pair, fused = self.joint.pair, self.embed(weights)[1]
-        left, right = np.split(fused.vectors, [len(pair.left)])
+        pair, (vectors, attention) = self.joint.pair, self.fuse(weights)
+        hubness = weighing.hubness(vectors, self.joint, self._config.eval.csls)
+        left, right = sides_for_csls(vectors, hubness, len(pair.left))
         pairs = matching.without_entities_of(
             distinct_pairs(candidate_pairs(left, right, _CANDIDATES, self.joint.hardware)),
             pair.train,
@@ -145,10 +161,18 @@ class ERMFStage(Stage):
         )
         return {
             "params": jax.device_get(weights),
-            "embeddings": fused.vectors,
-            "attention": dict(zip(self.joint.modalities, fused.weights.T, strict=True)),
+            "embeddings": vectors,
+            "hubness": hubness,
+            "attention": dict(zip(self.joint.modalities, attention.T, strict=True)),
             "matching": matching.calibrated_matching(pair, pairs, logits)._asdict(),
         }
+
+
+def sides_for_csls(vectors: np.ndarray, hubness: np.ndarray, border: int) -> list[np.ndarray]:
+    """Both graphs' vectors, widened so that a product is the cosine less half of each hubness."""
+    extra = np.column_stack([-hubness / 2, np.ones_like(hubness)])
+    extra[border:] = extra[border:, ::-1]
+    return np.split(np.hstack([vectors, extra]), [border])
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

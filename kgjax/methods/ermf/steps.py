@@ -30,6 +30,7 @@ class StepSettings:
     translation: TranslationSettings | None
     loss: str
     margin: float
+    negative_weight: float
     temperature: float
     structure_margin: float
     penalty: float
@@ -99,6 +100,8 @@ def seed_loss(settings: StepSettings, weights: PyTree, inputs: Inputs) -> Float[
     by_modality, fused = found
     has = jnp.logical_and(*jnp.split(jnp.asarray(inputs.seeds.has), 2))
     loss = _pair_loss(settings, fused.vectors, has.any(axis=1))
+    if fused.middle is not None:
+        loss += _pair_loss(settings, fused.middle, has.any(axis=1))
     for index, name in enumerate(settings.model.modalities):
         loss += _pair_loss(settings, by_modality[name], has[:, index])
         if name == "structure":
@@ -115,7 +118,13 @@ def _pair_loss(
 ) -> Float[Array, ""]:
     left, right = jnp.split(vectors, 2)
     if settings.loss == "contrastive":
-        return alignment.contrastive_loss(left, right, margin=settings.margin, where=where)
+        return alignment.contrastive_loss(
+            left,
+            right,
+            margin=settings.margin,
+            where=where,
+            negative_weight=settings.negative_weight,
+        )
     return alignment.info_nce(left, right, temperature=settings.temperature, where=where)
 
 

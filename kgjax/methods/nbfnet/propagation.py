@@ -25,6 +25,8 @@ from kgjax.runtime.hardware import Hardware
 _MOST_QUERIES = {"ranking": 64, "scoring": 256}
 # On a CPU, parts larger than this are slower: each call pays for touching fresh memory.
 _CPU_TRAINING_BYTES, _CPU_FORWARD_BYTES = 2**30, 2**29
+# But each part of a ranking by cones computes the whole background again, which costs more.
+_CPU_RANKING_ALLOWANCE = 4.0
 # The vectors that a row holds: through the backward pass, or only while its layer is at work.
 _TRAINING_VECTORS, _FORWARD_VECTORS = 12, 4
 
@@ -46,8 +48,9 @@ class Propagation:
 
     def planner(self, samples: list[Request], *, training: bool) -> Planner:
         device_bytes, form = self._hardware.device_bytes, self._form
+        is_ranking = samples[0][1].candidates is None
         # An accelerator scores every node sooner than the host lists the cones of them all.
-        if form == "auto" and self._hardware.is_accelerator and samples[0][1].candidates is None:
+        if form == "auto" and self._hardware.is_accelerator and is_ranking:
             form = "dense"
         cpu_bytes = _CPU_TRAINING_BYTES if training else _CPU_FORWARD_BYTES
         budget = self._gigabytes * 2**30 or (device_bytes / 2 if device_bytes else cpu_bytes)
@@ -55,7 +58,10 @@ class Propagation:
         # The reference holds every message, and the fused forms only ids and chunks' totals.
         edge_vectors = 0.3 if self.model.fused else vectors
         most_rows = int(budget / (4 * self.model.dim * vectors))
-        return Planner(self.walker(), samples, form, most_rows, edge_vectors / vectors)
+        allowance = (
+            _CPU_RANKING_ALLOWANCE if is_ranking and not (self._gigabytes or device_bytes) else 1
+        )
+        return Planner(self.walker(), samples, form, most_rows, edge_vectors / vectors, allowance)
 
     def _inference_planner(self, size: int, task: str) -> Planner:
         drawn = self._train[np.random.default_rng(0).integers(len(self._train), size=(4, size))]

@@ -62,10 +62,12 @@ class NBFNetScorer(PropagatingScorer):
         """The paths whose edges' weights move the score of one triple most."""
         return self._paths(triple, top, Partial(_first_logit))
 
+    def run(self, plan: Plan) -> Logits:
+        """The logits of a plan with one batch, and some rows of padding."""
+        return _run(self._model, self.weights, plan)
+
     def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
-        return self.propagation.answer(
-            triples, task, lambda plan, _: _run(self._model, self.weights, plan)
-        )
+        return self.propagation.answer(triples, task, lambda plan, _: self.run(plan))
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -47,7 +47,9 @@ class NBFNetStage(Stage):
         self._sampler = objectives.NegativeSampler(self._train, *sizes)
         self._sides = [objectives.uniform_slots(graph.train, graph.num_relations)]
 
-        epochs = functools.partial(Epochs, len(self._train), config.train.batch_size)
+        epochs = functools.partial(
+            Epochs, len(self._train), config.train.batch_size, most_examples=config.train.epoch_size
+        )
         single_steps = epochs(1)
         samples = [self.requests(single_steps.draw(0, s))[0][0] for s in range(_SAMPLE_STEPS)]
         self.planner = self.propagation.planner(samples, training=True)
@@ -56,7 +58,7 @@ class NBFNetStage(Stage):
         self.batches_ahead = batches_ahead(evaluator.hardware, max(step_bytes, _BYTES_PER_BATCH))
         self._epochs = epochs(min(_MOST_STEPS_PER_BATCH, _BYTES_PER_BATCH // step_bytes))
         self.steps_per_epoch = self._epochs.steps_per_epoch
-        self.examples_per_epoch = len(self._train)
+        self.examples_per_epoch = self._epochs.num_examples
 
     def requests(self, draw: Draw) -> tuple[list[Request], Negatives]:
         """Each step's queries with the graph that they may see, and which negatives count."""

@@ -54,6 +54,7 @@ class Planner:
       propagation: `cone`, `dense`, or `auto` for whichever the samples make cheaper.
       most_rows: how many rows, over all layers, a part may have. A part has at least one query.
       edge_rows: how many rows' worth of memory an edge takes.
+      cone_allowance: how many times `most_rows` a part of cones may have.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Planner:
         propagation: str,
         most_rows: int,
         edge_rows: float = 0.0,
+        cone_allowance: float = 1.0,
     ):
         self._walker = walker
         graph, queries = samples[0]
@@ -75,7 +77,8 @@ class Planner:
             return
 
         def fits(sizes: Sizes) -> bool:
-            return sizes[: layers + 1].sum() + edge_rows * sizes[-layers:].sum() <= most_rows
+            rows = sizes[: layers + 1].sum() + edge_rows * sizes[-layers:].sum()
+            return rows <= cone_allowance * most_rows
 
         # Doubling the part, never halving it, keeps even this search within memory.
         size, sizes = self.part_size, self._measure(samples, self.part_size)
