@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ def test_every_preset_builds_and_names_its_data(name, random_graph, tiny_bert):
     for preset in ["", *method.presets]:
         config = load_config(f"{name}:{preset}")
         assert config.is_locked
-        assert config.data.name == preset.removesuffix("-tuned").removesuffix("-paper")
+        assert config.data.name == re.sub("-(tuned|paper|short)$", "", preset)
         if method.task is ALIGNMENT:
             continue
         if "text" in config:

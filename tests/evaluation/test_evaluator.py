@@ -47,6 +47,8 @@ def test_breakdowns_name_their_groups(make_graph):
         "side": {"head": 2, "tail": 3},
         "relation": {"r": 1.5, "s": 3.5},
         "relation_type": {"one-to-many": 1.5, "one-to-one": 3.5},
+        "side_and_relation_type": {"head one-to-many": 1, "tail one-to-many": 2}
+        | {"head one-to-one": 3, "tail one-to-one": 4},
         "answer_degree": {"0": 3, "1": 3, "2-4": 1},
     }
 
