@@ -73,9 +73,9 @@ def test_it_says_how_long_shares_work_and_resumes(monkeypatch, tmp_path, tiny_be
     quick = dict(text.split("=") for text in QUICK.split(",")) | {"train.max_steps": 1}
     teacher = settings_of(kgjax.load_config("nbfnet", small | quick))
     monkeypatch.setitem(nbfnet.METHOD.presets, "wn18rr-v1", teacher)
-    student = small | {"text.encoder": tiny_bert, "text.tune": "adapters", "text.adapter": 8}
+    student = small | {"text.tune": "adapters", "text.adapter": 8}
     monkeypatch.setitem(akd_kgc.METHOD.presets, "wn18rr-v1", student)
-    whole = f"akd_kgc:wn18rr-v1,{QUICK},train.max_steps=1"
+    whole = f"akd_kgc:wn18rr-v1,{QUICK},train.max_steps=1,text.encoder={tiny_bert}"
     rows = [
         Row("whole", whole, 20, {"MRR": 0.5}),
         Row("plain", f"{whole},loss.distill=false", 10, against="whole"),
