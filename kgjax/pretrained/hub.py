@@ -18,6 +18,7 @@ from kgjax.runtime.network import is_passing, with_retries
 
 _WEIGHTS = "model.safetensors"
 _WANTED = [_WEIGHTS, "config.json", "tokenizer*.json", "special_tokens_map.json", "vocab.txt"]
+_A_DAY = 24 * 60 * 60
 
 
 def model_folder(name: str, *, with_tokenizer: bool = False) -> Path:
@@ -25,7 +26,10 @@ def model_folder(name: str, *, with_tokenizer: bool = False) -> Path:
     if user_path(name).is_dir():
         return user_path(name)
     import huggingface_hub
+    from huggingface_hub import constants
 
+    # Some sites set a timeout of years to mean none, which overflows in the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _A_DAY)
     download = functools.partial(huggingface_hub.snapshot_download, name, allow_patterns=_WANTED)
     # A model that is already here is used as it is, so that a run resumes without a network.
     with contextlib.suppress(OSError, ValueError):
