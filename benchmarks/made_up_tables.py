@@ -86,6 +86,18 @@ def films(overlap: float = 0.4, seed: int = 0) -> Tables:
     return _parted(pd.DataFrame(left), pd.DataFrame(right), overlap, rng)
 
 
+def with_twins(tables: Tables, share: float = 0.2, seed: int = 0) -> Tables:
+    """In that share of `people`'s true pairs, the right record becomes a housemate's."""
+    right, gone = tables.right.set_index("id"), tables.truth.sample(frac=share, random_state=seed)
+    ids, others = gone["right"], right.sample(len(gone), random_state=seed)
+    surnames = right.loc[ids, "customer"].str.replace(",.*", "", regex=True)
+    right.loc[ids, "customer"] = (
+        surnames + others["customer"].str.replace("^[^,]*", "", regex=True).to_numpy()
+    )
+    right.loc[ids, "dob"] = others["dob"].to_numpy()
+    return Tables(tables.left, right.reset_index(), tables.truth.drop(gone.index))
+
+
 def with_few_partners(tables: Tables, share: float = 0.1, seed: int = 0) -> Tables:
     """Drops one record of most true pairs, so that about `share` of the rest have a partner."""
     truth = tables.truth.sample(frac=1, random_state=seed)

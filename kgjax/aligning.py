@@ -79,6 +79,11 @@ def fit_aligner(
     """
     if (left is None) != (right is None) or (left is None and workdir is None):
         raise KgjaxError("Give both --left and --right, or a --workdir that holds a pair.")
+    if left is None and (left_id or right_id):
+        raise KgjaxError("--left_id and --right_id say how to read --left and --right. Give those.")
+    left, right = (
+        x.to_frame(x.name or "name") if isinstance(x, pd.Series) else x for x in (left, right)
+    )
     folder = None if workdir is None else Workdir(workdir)
     earlier = folder.earlier_run() if folder else None
     run = requested_run(config or None, overrides or {}, earlier, DEFAULT_PAIR_CONFIG)

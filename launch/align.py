@@ -56,7 +56,11 @@ def main() -> None:
     check_probability(_LEAST.value)
     sources, output = [flag.value for flag in (*_FILES, _LINKS)], common.OUTPUT.value
     overrides = common.config_overrides()
-    if any(sources) or overrides or _CONFIG.value or not _WORKDIR.value:
+    if (
+        any(flag.value for flag in (*_FILES, *_IDS, _LINKS, _CONFIG))
+        or overrides
+        or not _WORKDIR.value
+    ):
         model = fit_aligner(
             *sources,
             workdir=_WORKDIR.value,

@@ -281,3 +281,65 @@ def test_one_link_between_bare_graphs_gives_a_run_with_a_report(tmp_path):
     left, right, links = graphs(0.9, size=30, facts=60)
     assert kgjax.align(left, right, links[:1], workdir=tmp_path)["known"][0] == "train"
     assert "1 given" in (tmp_path / "report.html").read_text()
+
+
+def households(size=300, housemates=40, seed=0):
+    """Row `i` is row `i + 1000`, but the first few on the right are housemates."""
+    rng = np.random.default_rng(seed)
+
+    def people():
+        words = rng.choice([*"abcdeghiklmnoprstu"], (4, size, 7))
+        columns = dict(zip(("first", "last", "street", "city"), words, strict=True))
+        table = pd.DataFrame({name: list(map("".join, x)) for name, x in columns.items()})
+        born = pd.to_datetime(rng.integers(12_000, size=size), unit="D").strftime("%Y-%m-%d")
+        return table.assign(born=born, id=np.arange(size))
+
+    left = people()
+    right = left.assign(id=left["id"] + 1000)
+    right.loc[: housemates - 1, ["first", "born"]] = people()[["first", "born"]]
+    return left, right
+
+
+def test_housemates_are_not_taken_for_each_other():
+    found = kgjax.align(*households())
+    assert sorted(found["left"].astype(int)) == list(range(40, 300))
+    assert are_right(found).all() and (found["probability"] > 0.9).all()
+
+
+@pytest.mark.parametrize("verdict", ["yes", "no"])
+def test_a_few_verdicts_settle_all_pairs_that_differ_alike(verdict):
+    left, right = households(housemates=0)
+    right.loc[:39, ["street", "city"]] = households(seed=1)[0][["street", "city"]]
+    model = kgjax.fit_aligner(left, right)
+    moved = model.align().query("probability < 0.9")
+    assert sorted(moved["left"].astype(int)) == list(range(40))
+    found = kgjax.align(left, right, model.review(6).assign(match=verdict), min_probability=0)
+    chances = found["probability"][found["left"].astype(int) < 40]
+    assert (chances > 0.9).sum() == 40 if verdict == "yes" else chances.max() < 0.1
+
+
+def test_a_record_that_is_listed_twice_still_has_a_partner():
+    left, right = households(housemates=0)
+    copies = right[:20].assign(id=right["id"] + 1000)
+    found = kgjax.align(left, pd.concat([right, copies]))
+    assert len(found) == 300 and are_right(found).all()
+    assert found["probability"][found["left"].astype(int) < 20].between(0.7, 0.8).all()
+
+
+def test_ids_count_once_the_text_shows_that_both_files_share_them():
+    left, right = (table[["first", "last"]] for table in households(housemates=0))
+    right = pd.concat([households(seed=1)[0][["first", "last"]][:60], right[60:]])
+    codes = np.array([f"tt{x}" for x in np.random.default_rng(0).choice(10**7, 300, replace=False)])
+    found = kgjax.align(left.assign(imdb_id=codes), right.assign(imdb_id=codes))
+    assert len(found) == 300 and (found["left"] == found["right"]).all()
+    # The same codes, dealt out anew, say nothing.
+    found = kgjax.align(left.assign(imdb_id=codes), right.assign(imdb_id=codes[::-1]))
+    assert len(found) == 240 and (found["left_name"] == found["right_name"]).all()
+
+
+def test_a_series_is_a_table_of_names():
+    left, right = pd.Series(["Rocky II", "Alien", "Heat"]), pd.Series(["alien", "Rocky 2", "Rocky"])
+    assert sorted(kgjax.align(left, right)[["left", "right"]].to_numpy().tolist()) == [
+        ["0", "1"],
+        ["1", "0"],
+    ]

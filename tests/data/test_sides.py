@@ -68,9 +68,15 @@ def test_triples_are_told_from_records(write, text):
     assert len(side(write(text)).graph.train) == 2
 
 
+def test_years_may_name_columns(write):
+    found = side(write("country,2019,2020,2021\nChad,15.9,16.4,16.9\nMali,19.7,20.3,20.9\n"))
+    assert found.attributes.vocabulary.labels.tolist() == ["2019", "2020", "2021", "country"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("Alien,1979,US,Scott\nHeat,1995,UK,Mann\n", "has no header"),
         (FILMS + "f7,Aliens,1986\n", "line 5: the id 'f7' is also that of an earlier"),
         (FILMS + ",Up,2009\n", "line 5: the id '' is empty"),
         ("1,Alien,1979,US\n2,Heat,1995,US\n", "has no header"),

@@ -1,6 +1,7 @@
 """A table with a row for each entity: which column identifies it, and which names it."""
 
 import dataclasses
+import itertools
 import logging
 import re
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 _IDS = (r"id|entity|(unique|record|rec|row) ?id", r"identifier|uuid|guid|iri|uri|key", r".+ id")
 _NAMES = (r"name|title", r"(full|display|product|item) ?(name|title)|label", r".*(name|title)")
 _LONGEST_NAME = 120
+_YEAR = r"[12]\d{3}"
 _CURRENCY = r"^[$€£¥]\s*([\d.,]+)$|^([\d.,]+)\s*[$€£¥]$"
 
 
@@ -102,14 +104,17 @@ def _names_usual(row: Iterable[str]) -> bool:
 
 
 def _holds_values(header: list[str], cells: pd.DataFrame) -> bool:
-    """A header may have years, but not in the first column, and no column repeats its own name."""
+    """A header may have years over other values, and no column repeats its own name."""
     if _names_usual(header):
         return False
     sample = cells.head(SAMPLE_ROWS)
-    return any(
-        re.fullmatch(NUMBER, name) or (name and (sample[at] == name).sum() > 1)
-        for at, name in enumerate(header)
-    )
+
+    def is_a_value(at: int, name: str) -> bool:
+        if at and re.fullmatch(_YEAR, name):
+            return sample[at].str.fullmatch(f"{_YEAR}|").mean() > 0.5
+        return bool(re.fullmatch(NUMBER, name) or (name and (sample[at] == name).sum() > 1))
+
+    return any(itertools.starmap(is_a_value, enumerate(header)))
 
 
 def _fits(patterns: tuple[str, ...], name: str) -> bool:

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from kgjax.data import GraphPair, Links, Side
 from kgjax.data.literals import Kind
+from kgjax.methods.matcher.lookalikes import Findings
 from kgjax.methods.matcher.terms import Term
 from kgjax.methods.matcher.texts import Texts
 from kgjax.ops.deferred import sparse
@@ -25,6 +26,7 @@ _LEAST_STRENGTH = 0.12
 _PRIOR = 2.0
 # As if this many more matched pairs had had both attributes, and agreed no better than chance.
 _DOUBT = 5
+_YEARS = 1000, 2100
 
 
 class Correspondence(NamedTuple):
@@ -43,7 +45,7 @@ class Columns:
     """Two numbers or dates agree by their closeness, and anything else by its letter triples."""
 
     def __init__(self, pair: GraphPair, texts: Texts):
-        self._pair = pair
+        self._pair, self._texts = pair, texts
         self._numbers = functools.cache(lambda side, field: _numbers(pair.sides[side], field))
         self._rows = functools.lru_cache(2 * _MOST_ATTRIBUTES)(texts.field)
         self._fields = [_usual_fields(side) for side in pair.sides]
@@ -88,6 +90,18 @@ class Columns:
             ]
         return terms
 
+    def findings(self, matched: Links) -> list[Findings]:
+        """How well these pairs agree. A text that stands in another column agrees all the same."""
+        found = []
+        for left, right, *_ in self.corresponding(matched)[:_MOST_CORRESPONDING]:
+            if self._fields[0][left] and self._fields[1][right]:
+                is_date = self._numbers(0, left).are_times
+                found.append(Findings((left, right), is_date, self.agreement(left, right, matched)))
+            else:
+                shares = self._texts.found_anywhere(left, right, matched)
+                found += [Findings((left, right), False, share) for share in shares]
+        return found
+
     def agreement(self, left: int, right: int, pairs: Links) -> PerPair:
         """From 0 to 1, and NaN where either value is missing."""
         if self._fields[0][left] and self._fields[1][right]:
@@ -102,6 +116,12 @@ class _Numbers(NamedTuple):
     values: Float[np.ndarray, " entities"]
     are_dates: bool
     are_whole: bool
+
+    @property
+    def are_times(self) -> bool:
+        """Dates, or numbers that look like years."""
+        low, high = np.nanpercentile(self.values, [5, 95])
+        return self.are_dates or bool(self.are_whole and _YEARS[0] <= low <= high <= _YEARS[1])
 
 
 def sample_of(matched: Links) -> Links:

@@ -33,7 +33,7 @@ class Comparison:
         hardware: Hardware | None = None,
     ):
         wanted, is_self_taught = config.channels, config.model.self_taught
-        self.pair, self.accept = pair, config.model.accept
+        self.pair, self.accept, self.reads_names = pair, config.model.accept, wanted.names
         self.vectors = {
             name: tuple(np.split(vectors[name], [len(pair.left)])) for name in sorted(vectors)
         }

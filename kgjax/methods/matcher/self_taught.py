@@ -8,10 +8,11 @@ from kgjax.data import Links
 from kgjax.data.pairs import are_linked, touch
 from kgjax.evaluation.alignment import LIKELY, SURE, Matching
 from kgjax.methods import matching
-from kgjax.methods.matcher import learning
+from kgjax.methods.matcher import learning, lookalikes
 from kgjax.methods.matcher.channels import View, terms_of
 from kgjax.methods.matcher.comparison import Comparison
 from kgjax.methods.matcher.rounds import OFFSET, Partners, Round, Rounds, anchors_of
+from kgjax.methods.matcher.shared_ids import SharedIds
 from kgjax.methods.matcher.terms import Term, contributions, evidence_of, taken, weighted_sum
 from kgjax.ops.nearest import candidate_pairs, distinct_pairs
 from kgjax.ops.pairs.beliefs import best_places, crowding, match_chances
@@ -46,6 +47,8 @@ class SelfTaughtRounds(Rounds):
             found[channel] = matching.without_entities_of(pairs, seeds)
             seeds = np.concatenate([seeds, found[channel]])
         super().__init__(comparison, links, found)
+        # Benchmarks that turn names off must not have their answers given away by ids either.
+        self._ids = SharedIds(comparison.pair, seeds if comparison.reads_names else seeds[:0])
 
     def next_partners(self, partners: Partners) -> Partners:
         return self._unless_settled(partners, super().next_partners(partners))
@@ -68,7 +71,7 @@ class SelfTaughtRounds(Rounds):
         comparison, pair = self._comparison, self._pair
         views, translated = self._views(anchors)
         lists = [self._channels.candidates(views, anchors), anchors, self.links, pair.rejected]
-        lists += [comparison.texts.candidates[0]] if comparison.texts else []
+        lists += [self._ids.pairs] + ([comparison.texts.candidates[0]] if comparison.texts else [])
         lists += [
             candidate_pairs(view.left, view.right, _TRANSLATED_CANDIDATES) for view in translated
         ]
@@ -112,7 +115,8 @@ class SelfTaughtRounds(Rounds):
 
     def _terms(self, views: list[View], anchors: Links, pairs: Links) -> list[Term]:
         texts, columns = self._comparison.texts, self._comparison.columns
-        terms = terms_of(views, pairs) + (texts.terms(pairs) if texts else [])
+        terms = terms_of(views, pairs) + self._ids.terms(pairs)
+        terms += texts.terms(pairs) if texts else []
         return terms + (columns.terms(columns.corresponding(anchors), pairs) if columns else [])
 
     def solid_partners(self, partners: Partners) -> Partners:
@@ -140,5 +144,19 @@ class SelfTaughtRounds(Rounds):
         return partners
 
     def matching(self, last: Round) -> Matching:
-        is_best = is_mutual_best(last.candidates, last.shares)
-        return Matching(last.candidates[is_best], np.minimum(last.shares[is_best], _SUREST))
+        pairs, shares, texts = last.candidates, last.shares, self._comparison.texts
+        # In a graph, two entities with the same text still differ by their neighbours.
+        if texts and not self._channels.has_neighbours:
+            shares = lookalikes.pooled(pairs, shares, texts.contents)
+        is_best = is_mutual_best(pairs, shares)
+        pairs, chances = pairs[is_best], np.minimum(shares[is_best], _SUREST)
+        chances[chances >= LIKELY] *= self._twin_discounts(pairs[chances >= LIKELY])
+        return Matching(pairs, chances)
+
+    def _twin_discounts(self, likely: Links) -> np.ndarray | float:
+        if not (columns := self._comparison.columns):
+            return 1.0
+        groups = likely, self.links, self._pair.rejected
+        kinds = np.repeat(np.arange(3), list(map(len, groups)))
+        findings = columns.findings(np.concatenate(groups))
+        return lookalikes.twin_discounts(findings, kinds == 1, kinds == 2)[: len(likely)]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Bool, Float32, Int
+from jaxtyping import Bool, Float32, Int, UInt64
 
 from kgjax.data import Links, Side
 from kgjax.data.identifiers import are_counted, are_worded
@@ -107,9 +108,9 @@ class Texts:
         self._all_triples, self._all_words = self._sides(all_triples), self._sides(all_words)
         self._rare_words = _weighted(self._all_words[0], word_rarities / np.float32(np.log(size)))
         self._names = self._sides(_weighted(as_marks(of_names @ self._triples), self._rarities))
-        codes = _weighted(as_marks(of_names @ spelling.words), word_rarities * spelling.has_digit)
-        codes.eliminate_zeros()
-        self._codes = self._sides(codes)
+        self._cell_codes = _weighted(spelling.words, spelling.has_digit)
+        self._cell_codes.eliminate_zeros()
+        self._codes = self._sides(_weighted(as_marks(of_names @ self._cell_codes), word_rarities))
 
     def _gather(self, is_taken: Bool[np.ndarray, " cells"]) -> sparse.csr_array:
         shape = self._size, len(self._owners)
@@ -120,9 +121,33 @@ class Texts:
 
     def field(self, side: int, field: int) -> sparse.csr_array:
         """Unit rows of one field's letter triples, and an empty row where it is missing."""
+        return _scaled(_weighted(self._in_field(side, field, self._triples), self._rarities), 0)
+
+    def _in_field(self, side: int, field: int, features: sparse.csr_array) -> sparse.csr_array:
         is_taken = (self._fields == field) & ((self._owners >= self._shape[0]) == side)
-        rows = self._sides(self._gather(is_taken))[side] @ self._triples
-        return _scaled(_weighted(as_marks(rows), self._rarities), 0)
+        return as_marks(self._sides(self._gather(is_taken))[side] @ features)
+
+    def found_anywhere(self, left: int, right: int, pairs: Links) -> list[PerPair]:
+        """How much of the two fields' letters, and of their codes, the other record has.
+
+        Each is the lesser of the two sides' shares, and NaN where a field is missing.
+        """
+        fields = list(enumerate((left, right)))
+        letters = [_weighted(self._in_field(*x, self._triples), self._rarities) for x in fields]
+        codes = [self._in_field(*x, self._cell_codes) for x in fields]
+        shares, has_both = _covered(letters, self._all_triples, pairs)
+        has_codes = [np.diff(x.indptr)[ids] > 0 for x, ids in zip(codes, pairs.T, strict=True)]
+        code_shares = np.where(has_codes, _covered(codes, self._all_words, pairs)[0], 1)
+        return [np.where(has_both, x.min(axis=0), np.nan) for x in (shares, code_shares)]
+
+    @functools.cached_property
+    def contents(self) -> list[UInt64[np.ndarray, " _"]]:
+        """A hash that only copies share: entities with the same words, in more than a name."""
+        hashes = pd.util.hash_array(np.arange(self._all_words[0].shape[1]))
+        found = np.concatenate([rows.astype(np.uint64) @ hashes for rows in self._all_words])
+        is_bare = np.bincount(self._owners, self._fields != _NAME, self._size) < 2
+        found[is_bare] = np.flatnonzero(is_bare)
+        return np.split(found, [self._shape[0]])
 
     @functools.cached_property
     def candidates(self) -> tuple[Links, PerPair]:
@@ -165,7 +190,9 @@ class Texts:
         ]
 
 
-def _covered(parts: Rows, wholes: Rows, pairs: Links) -> tuple[np.ndarray, np.ndarray]:
+def _covered(
+    parts: Sequence[sparse.csr_array], wholes: Rows, pairs: Links
+) -> tuple[np.ndarray, np.ndarray]:
     """How much of each entity's part is anywhere in the other, and whether both have that part."""
     shared = pair_dots(parts[0], wholes[1], pairs), pair_dots(wholes[0], parts[1], pairs)
     totals = np.stack([rows.sum(axis=1)[ids] for rows, ids in zip(parts, pairs.T, strict=True)])

@@ -15,6 +15,8 @@ from kgjax.ops.deferred import sparse
 _LONGEST_TEXT, _LONGEST_WORD = 1000, 40
 # Chinese and Japanese have no spaces, so each character stands for a word.
 _IDEOGRAPH = r"([\p{Han}\p{Hiragana}\p{Katakana}])"
+# Those that are no word and no initial.
+_ROMAN = {"2": "ii", "3": "iii", "4": "iv", "7": "vii", "8": "viii"}
 
 
 class Spelling(NamedTuple):
@@ -39,6 +41,8 @@ def spell(texts: pa.Array) -> Spelling:
     chunks, spelled = _incidence(pc.utf8_split_whitespace(cut))
     spelled = pc.utf8_lower(pc.utf8_normalize(spelled, "NFKD"))
     spelled = _replace(_replace(spelled, r"\p{Mn}", ""), _IDEOGRAPH, r" \1 ")
+    for number, numeral in _ROMAN.items():
+        spelled = _replace(spelled, rf"^{numeral}[:,]?$", number)
     spelled = _replace(spelled, r"[|;]|(\pL\pL)[,/](\pL\pL)", r"\1 \2")
     wholes = _replace(spelled, r"[^\pL\pN ]", "")
     parts = _replace(_replace(spelled, r"[^\pL\pN]", " "), r"(\pN+)", r" \1 ")
