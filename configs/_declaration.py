@@ -3,16 +3,18 @@
 Nothing here imports JAX, so `--help` can list a method's keys at once.
 """
 
+import ast
 import dataclasses
 import enum
 import functools
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ml_collections import ConfigDict
 
+from kgjax import plugins
 from kgjax.errors import KgjaxError
 
 # Values by their dotted keys, such as "train.epochs".
@@ -34,18 +36,29 @@ class Rerun(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Key:
-    """One setting. It has its default's type, and no number is negative but a default of -1."""
+    """One setting. It has its default's type, and no number is negative but a default of -1.
 
-    default: bool | int | float | str
+    Attributes:
+      pluggable: whether it may also name a user's part, whose options then join its group.
+      free: whether it may be negative or None too, as a user's own key may.
+    """
+
+    default: bool | int | float | str | tuple | None
     meaning: str = ""
     _: dataclasses.KW_ONLY
     positive: bool = False
     at_most: float = math.inf
     choices: tuple = ()
     rerun: Rerun = Rerun.INHERITS
+    pluggable: bool = False
+    free: bool = False
 
     def parse(self, name: str, value: Any) -> Any:
         """A value, or its spelling on a command line, as this key's type."""
+        if self.free and value in (None, "None"):
+            return None
+        if isinstance(self.default, tuple | None):
+            return _literal(value, is_tuple=self.default is not None)
         kind: type = type(self.default)
         try:
             if kind is bool:
@@ -56,10 +69,12 @@ class Key:
             raise KgjaxError(f"{name} must be {wanted}, not {value!r}.") from None
 
     def check(self, name: str, value: Any) -> None:
-        if self.choices and value not in self.choices:
-            choices = ", ".join(map(str, self.choices))
-            raise KgjaxError(f"{name} is {value!r}. Choose from {choices}.")
-        if not isinstance(value, numbers.Real) or value == self.default == -1:
+        if self.choices and value not in self.choices and not self.part(value):
+            choices, advice = ", ".join(map(str, self.choices)), f" {plugins.HOW_TO_LOAD}"
+            raise KgjaxError(
+                f"{name} is {value!r}. Choose from {choices}.{advice * self.pluggable}"
+            )
+        if self.free or not isinstance(value, numbers.Real) or value == self.default == -1:
             return
         number = float(value)
         if not math.isfinite(number) or number < 0 or (number == 0 and self.positive):
@@ -68,6 +83,30 @@ class Key:
             )
         if number > self.at_most:
             raise KgjaxError(f"{name} must be at most {self.at_most:,}: {value}.")
+
+    def part(self, value: Any) -> Any:
+        """The user's part that a value names, if any."""
+        is_users = self.pluggable and value is not None and value not in self.choices
+        return plugins.find(value) if is_users else None
+
+
+def _literal(value: Any, *, is_tuple: bool) -> Any:
+    """Text that spells a Python value as that value.
+
+    >>> [_literal(x, is_tuple=True) for x in ("(3, 3)", "[1,-2]", "4,5", "6", "a,b")]
+    [(3, 3), (1, -2), (4, 5), (6,), ('a', 'b')]
+    """
+    if isinstance(value, str):
+        try:
+            value = ast.literal_eval(value)
+        except (ValueError, SyntaxError):
+            return tuple(value.split(",")) if is_tuple else _TRUTHS.get(value, value)
+    return _hashable((value,) if is_tuple and not isinstance(value, list | tuple) else value)
+
+
+def _hashable(value: Any) -> Any:
+    """JSON has made lists of tuples."""
+    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
 
 
 Keys = dict[str, Key]
@@ -106,6 +145,8 @@ class Member:
     def settings_in(self, parent: Settings) -> Settings:
         """This member's settings, as if it ran alone."""
         found = {key: parent[self.outer_name(key)] for key in self.method.all_keys}
+        options = self.method.options(found).items()
+        found |= {key: parent.get(self.outer_name(key), usual) for key, usual in options}
         return {"method": self.method.name} | found
 
     @property
@@ -131,13 +172,14 @@ class Member:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Method:
+class Method(plugins.Declared):
     """All that kgjax knows of a method before it imports the code.
 
     Attributes:
       keys: its keys, besides those of its task and its members.
       defaults: its values for keys that are declared elsewhere.
       package: where its code is under `methods/`, if not under its name.
+      code: instead, a user's module or class with the functions that such a package has.
       reads_text: whether it reads descriptions. They are saved only with a model that does.
       architecture: the keys, or groups of them, without which its weights cannot be used.
       short_names: other names for some keys.
@@ -154,6 +196,7 @@ class Method:
     presets: Mapping[str, Settings] = dataclasses.field(default_factory=dict)
     members: tuple[Member, ...] = ()
     package: str = ""
+    code: Any = None
     reads_text: bool = False
     architecture: tuple[str, ...] = ("model",)
     short_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -200,7 +243,16 @@ class Method:
 
     def key(self, name: str, value: Any) -> Key:
         """A key's declaration. One that a user added to a config is known only by its value."""
-        return self.all_keys.get(name) or Key(value)
+        return self.all_keys.get(name) or Key(value, free=True)
+
+    def options(self, settings: Settings, among: Iterable[str] | None = None) -> Settings:
+        """The keys that the users' parts in these settings add, with their defaults."""
+        found: Settings = {}
+        for name in self.all_keys if among is None else among:
+            if part := self.all_keys[name].part(settings.get(name)):
+                group = name.rpartition(".")[0]
+                found |= {f"{group}.{x}": usual for x, usual in plugins.options_of(part).items()}
+        return {name: usual for name, usual in found.items() if name not in self.all_keys}
 
     @functools.cached_property
     def architecture_keys(self) -> list[str]:
@@ -266,5 +318,7 @@ def flatten(tree: Mapping[str, Any] | ConfigDict, prefix: str = "") -> Settings:
     settings: Settings = {}
     for name, value in tree.items():
         is_group = isinstance(value, Mapping | ConfigDict)
-        settings |= flatten(value, f"{prefix}{name}.") if is_group else {prefix + name: value}
+        settings |= (
+            flatten(value, f"{prefix}{name}.") if is_group else {prefix + name: _hashable(value)}
+        )
     return settings

@@ -1,9 +1,13 @@
 """What the embedding methods share."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from kgjax.configs._declaration import Key, Keys, Method, Settings
 from kgjax.configs._shared import COMPLETION, DESCENT, DIM, VALID_QUERIES
+
+from kgjax import plugins
+from kgjax.errors import KgjaxError
 
 EMBEDDING: Keys = DESCENT | {
     "model.dim": DIM,
@@ -12,12 +16,15 @@ EMBEDDING: Keys = DESCENT | {
         "shared",
         "what each example is set against",
         choices=("unif", "bern", "principle", "shared", "sampled", "all", "auto"),
+        pluggable=True,
     ),
     "negatives.count": Key(128, "negatives for each example", positive=True, at_most=2**20),
-    "loss.kind": Key("softmax", "the loss", choices=("margin", "self_adversarial", "softmax")),
+    "loss.kind": Key(
+        "softmax", "the loss", choices=("margin", "self_adversarial", "softmax"), pluggable=True
+    ),
     "loss.margin": Key(1.0, "the margin of `margin` and `self_adversarial`"),
     "loss.temperature": Key(1.0, "that of `self_adversarial` and `softmax`", positive=True),
-    "loss.penalty": Key(0.0, "the weight of N3 for ComplEx, and of squared lengths for the others"),
+    "loss.penalty": Key(0.0, "the weight of the penalty on a triple's rows"),
     "loss.relation_weight": Key(
         0.0, "the weight of predicting the relation; needs `shared`, `sampled` or `all`"
     ),
@@ -35,6 +42,21 @@ EMBEDDING: Keys = DESCENT | {
     ),
     "eval.every": Key(2, DESCENT["eval.every"].meaning),
     "eval.valid_queries": VALID_QUERIES,
+}
+WITH_INVERSES: Keys = EMBEDDING | {
+    "model.inverse_relations": Key(
+        True, "learns an inverse of each relation, and trains on both directions"
+    ),
+    "model.penalty_power": Key(
+        3, "the penalty sums this power of each coordinate; 3 is N3", positive=True, at_most=8
+    ),
+}
+# Under these, products, distances and small networks all learn.
+NEW_MODEL: Settings = {
+    "model.init_scale": 0.1,
+    "negatives.kind": "auto",
+    "negatives.count": 1024,
+    "loss.penalty": 0.01,
 }
 
 
@@ -54,3 +76,19 @@ def embedding_method(
         package="embedding",
         architecture=("model", "train.shard_tables"),
     )
+
+
+def declare_model(model: Any) -> Method:
+    """Declares a user's `EmbeddingModel`. Its fields are keys, and `defaults` may set others."""
+    inherited = next(kind for kind in model.__mro__ if kind.__name__ == "EmbeddingModel")
+    usual = plugins.options_of(inherited)
+    fields = {
+        f"model.{name}": value
+        for name, value in plugins.options_of(model).items()
+        if name not in usual or value != usual[name]
+    }
+    own = {name: Key(value, free=True) for name, value in fields.items()}
+    keys, defaults = own | WITH_INVERSES, NEW_MODEL | fields | dict(model.defaults)
+    if unknown := defaults.keys() - keys.keys() - COMPLETION.keys.keys():
+        raise KgjaxError(f"The defaults of {model.__name__} have no such key as {min(unknown)}.")
+    return embedding_method(model.__name__, keys, defaults)

@@ -14,6 +14,7 @@ Set a key with `--config.KEY=VALUE`, or in Python with `overrides`. No number ma
 `kgjax train --config=NAME --help` prints one method's keys. That list and this page come from the
 declarations in `configs/`; `make keys` writes the page again.
 """
+_OWN = "[your own](extending.md)"
 
 
 def help_text(method: Method, preset: str = "") -> str:
@@ -21,7 +22,7 @@ def help_text(method: Method, preset: str = "") -> str:
     lines = [f"The keys of {method.name}, each set with --config.KEY=VALUE:"]
     for name, key in sorted(method.all_keys.items()):
         lines.append(f"  {name}={_spelled(values[name])}")
-        meaning = _meaning(method, name, key).replace("`", "")
+        meaning = _meaning(method, name, key).replace("`", "").replace(_OWN, "your own")
         lines += textwrap.wrap(meaning, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
     return "\n".join([*lines, f"Its presets: {', '.join(method.presets) or 'none'}."])
 
@@ -54,6 +55,7 @@ def _section(title: str, method: Method, keys: Keys) -> str:
 
 def _meaning(method: Method, name: str, key: Key) -> str:
     notes = [", ".join(f"`{choice}`" for choice in key.choices)] * bool(key.choices)
+    notes += [f"or {_OWN}"] * key.pluggable
     notes += ["above 0"] * key.positive + [f"at most {key.at_most:,}"] * (key.at_most < math.inf)
     notes += [f"also `{short}`" for short, full in method.short_names.items() if full == name]
     return f"{key.meaning} ({'; '.join(notes)})" if notes else key.meaning

@@ -50,6 +50,17 @@ COMPLETION = Task(
         ),
         "train.final_fit": Key(False, "ends with a second run on every fact"),
         "eval.metric": Key("mrr", _METRIC, choices=(*_RANK_METRICS, "accuracy")),
+        "eval.filter": Key(
+            "train,valid,test", "the splits whose facts are no rivals of an answer, or `none`"
+        ),
+        "eval.ties": Key(
+            "mean", "an answer's rank among equal scores", choices=("mean", "best", "worst")
+        ),
+        "eval.unseen": Key(
+            "rank",
+            "whether entities that are in no training fact count, as answers and as candidates",
+            choices=("rank", "skip"),
+        ),
         "eval.filter_valid_by_test": Key(
             False, "filters validation ranks by test facts too, which lets those choose the model"
         ),
@@ -110,5 +121,7 @@ def build_config(
     method: str, keys: dict[str, Key | Any], presets: dict[str, Settings], preset: str
 ) -> ConfigDict:
     """The config of a model that needs no declaration. A key may be given as just its value."""
-    declared = {name: key if isinstance(key, Key) else Key(key) for name, key in keys.items()}
+    declared = {
+        name: key if isinstance(key, Key) else Key(key, free=True) for name, key in keys.items()
+    }
     return Method(method, COMPLETION, declared, presets=presets).get_config(preset)

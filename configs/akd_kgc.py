@@ -79,6 +79,12 @@ KEYS: Keys = DESCENT | {
     ),
     "negatives.uniform": Key(32, "random candidates for the whole batch", at_most=2**16),
     "loss.distill": Key(True, "learns from the teacher as well as from the facts"),
+    "loss.weighting": Key(
+        "adaptive",
+        "what sets α, the facts' share",
+        choices=("adaptive",),
+        pluggable=True,
+    ),
     "loss.tau": Key(0.1, "τ: the smaller, the more the better model decides α", positive=True),
     "loss.distill_temperature": Key(1.0, "the temperature of the two softmaxes", positive=True),
     "train.epoch_size": Key(0, "the examples sampled for an epoch; 0 takes all"),

@@ -1,13 +1,8 @@
 """ComplEx-N3 with inverse relations and relation prediction."""
 
-from kgjax.configs._declaration import Key, Settings
-from kgjax.configs._embedding import EMBEDDING, embedding_method
+from kgjax.configs._declaration import Settings
+from kgjax.configs._embedding import WITH_INVERSES, embedding_method
 
-KEYS = EMBEDDING | {
-    "model.inverse_relations": Key(
-        True, "learns an inverse of each relation, and trains on both directions"
-    )
-}
 DEFAULTS: Settings = {
     "model.init_scale": 1e-3,
     "negatives.kind": "auto",
@@ -48,5 +43,5 @@ PRESETS = {
 }
 
 
-METHOD = embedding_method("complex", KEYS, DEFAULTS, PRESETS)
+METHOD = embedding_method("complex", WITH_INVERSES, DEFAULTS, PRESETS)
 get_config = METHOD.get_config

@@ -15,6 +15,9 @@ KEYS: Keys = DESCENT | {
         "adds sines and cosines of each value's logarithm, so that equal values in the two graphs "
         "have equal vectors",
     ),
+    "fusion.kind": Key(
+        "three_levels", "what joins the modalities", choices=("three_levels",), pluggable=True
+    ),
     "fusion.soft_attention": Key(True, "weighs the modalities by attention"),
     "fusion.cross_attention": Key(True, "attends between text and image"),
     "fusion.multi_layer": Key(True, "mixes the levels of fusion"),

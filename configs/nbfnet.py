@@ -9,10 +9,10 @@ KEYS: Keys = DESCENT | {
         6, "layers, and so the longest path that counts", positive=True, at_most=64
     ),
     "model.message": Key(
-        "distmult", "what an edge does to a state", choices=("distmult", "transe")
+        "distmult", "what an edge does to a state", choices=("distmult", "transe"), pluggable=True
     ),
     "model.aggregator": Key(
-        "pna", "how a node reduces its messages", choices=("pna", "sum", "max")
+        "pna", "how a node reduces its messages", choices=("pna", "sum", "max"), pluggable=True
     ),
     "model.dependent": Key(
         False,

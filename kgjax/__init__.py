@@ -8,22 +8,29 @@ from kgjax.errors import KgjaxError
 if TYPE_CHECKING:
     from kgjax.aligning import align, fit_aligner
     from kgjax.api import load_model, train
+    from kgjax.comparing import compare
     from kgjax.config import load_config
     from kgjax.data import load_data
     from kgjax.data.inspection import inspect
+    from kgjax.evaluating import evaluate
     from kgjax.inference.export import export
+    from kgjax.plugins import load_plugins, register
     from kgjax.reproducing import reproduce
     from kgjax.sweeping import sweep
 
 __all__ = [
     "KgjaxError",
     "align",
+    "compare",
+    "evaluate",
     "export",
     "fit_aligner",
     "inspect",
     "load_config",
     "load_data",
     "load_model",
+    "load_plugins",
+    "register",
     "reproduce",
     "sweep",
     "train",
@@ -33,6 +40,10 @@ __all__ = [
 _HOMES = {
     "align": "aligning",
     "fit_aligner": "aligning",
+    "compare": "comparing",
+    "evaluate": "evaluating",
+    "load_plugins": "plugins",
+    "register": "plugins",
     "export": "inference.export",
     "inspect": "data.inspection",
     "reproduce": "reproducing",

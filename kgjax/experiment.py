@@ -14,15 +14,16 @@ from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from kgjax.config import DEFAULT_PAIR_CONFIG, query_cap, to_config
-from kgjax.configs import Settings, declaration, nest
+from kgjax.configs import Settings, declaration, flatten, nest
 from kgjax.data import GraphPair, KnowledgeGraph
 from kgjax.data.keys import without_repeats
 from kgjax.errors import KgjaxError
-from kgjax.evaluation import Evaluator
+from kgjax.evaluation import Evaluator, Protocol
 from kgjax.evaluation.alignment import PairEvaluator
 from kgjax.evaluation.chance_fitting import fit_chances
+from kgjax.evaluation.comparing import by_side
 from kgjax.inference import Model, open_model
-from kgjax.methods import code_of, nesting
+from kgjax.methods import code_of, nesting, user_parts
 from kgjax.methods.found_seeds import with_found_seeds
 from kgjax.methods.planning import plan_training
 from kgjax.methods.starting import Start
@@ -82,6 +83,8 @@ def train_and_evaluate(
 ) -> Run:
     """With `may_refit`, a run of the same settings on other data takes the folder over."""
     enable_compile_cache()
+    run = dataclasses.replace(run, parts=user_parts.digests_of(run.settings))
+    user_parts.forget_other_code(run.parts)
     if start:
         if isinstance(data, GraphPair):
             raise KgjaxError("--start_from serves one graph, and this data is a pair.")
@@ -99,6 +102,7 @@ def train_and_evaluate(
         logger.info("Training %s on %r with %s.", config.method, data, _devices())
         weights, progress, _ = train_plan(plan, workdir, config.seed)
         saved = SavedModel(nest(run.settings), complete(weights), data, *fit(weights))
+        saved = _witnessed(saved, plan)
         if hosts.is_lead():
             workdir.results.unlink(missing_ok=True)
         _save(saved, workdir.subfolder("held_out") if fits_all else workdir)
@@ -119,7 +123,7 @@ def train_and_evaluate(
         ranks = results.pop("ranks", {}).get("test")
         if hosts.is_lead():
             if ranks is not None:
-                np.save(workdir.path / RANKS, ranks.astype(np.float32))
+                np.save(workdir.path / RANKS, by_side(ranks))
             write_json(workdir.results, results)
         # Every host takes part, since the examples run the model.
         report = render(model, results, workdir.logged_lines())
@@ -170,7 +174,15 @@ def _fit_all(
     weights = nesting.with_validated(
         declaration(settings["method"]), trained.weights, measured.weights
     )
-    return dataclasses.replace(measured, weights=weights, graph=whole)
+    return _witnessed(dataclasses.replace(measured, weights=weights, graph=whole), plan)
+
+
+def _witnessed(saved: SavedModel, plan: Plan) -> SavedModel:
+    """A pair's answers are all stored, so no later code can change them."""
+    if isinstance(saved.graph, GraphPair) or not user_parts.digests_of(flatten(saved.config)):
+        return saved
+    witness = user_parts.witness_of(plan.build_scorer(saved.weights), saved.graph)
+    return dataclasses.replace(saved, witness=witness)
 
 
 def _set_up_graph(
@@ -190,6 +202,7 @@ def _set_up_graph(
         config.eval.fit_triples,
         hardware=hardware,
         filter_valid_by_test=config.eval.filter_valid_by_test,
+        protocol=Protocol.of(config.eval),
     )
     if start:
         plan, settings, fitted = start.plan_training(method, settings, evaluator)

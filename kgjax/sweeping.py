@@ -6,7 +6,6 @@ import json
 import logging
 import math
 import os
-import runpy
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,19 +14,20 @@ import optuna
 import pandas as pd
 from optuna.trial import TrialState
 
-from kgjax import api
+from kgjax import api, plugins
 from kgjax.config import ConfigSource, to_config, with_overrides
 from kgjax.configs import Settings, declaration, nest
 from kgjax.data import Data, KnowledgeGraph
 from kgjax.data.formats.tables import Source
 from kgjax.errors import KgjaxError, is_full_disk
+from kgjax.methods.user_parts import digests_of
 from kgjax.runtime.caches import digest
 from kgjax.runtime.remote import is_remote, local
 from kgjax.storage.files import write_json
 from kgjax.storage.run_record import RunRecord
-from kgjax.storage.trials import TRIALS, any_trial, open_study, read_base, write_base
+from kgjax.storage.trials import open_study, read_base, trial_runs, write_base
 from kgjax.storage.upgrade import FORMAT_VERSION
-from kgjax.storage.workdir import Workdir
+from kgjax.storage.workdir import TRIALS, Workdir
 from kgjax.training.stage import forget_old_programs
 
 logger = logging.getLogger(__name__)
@@ -76,14 +76,15 @@ def sweep(
         raise KgjaxError("A sweep needs a local work folder.")
     data, folder = local(data), Path(workdir).expanduser()
     earlier = read_base(folder)
+    # Its file may define the parts that the config names.
+    space = _read_space(Path(space).expanduser()) if isinstance(space, str | os.PathLike) else space
     run = api.run_for(config, data, overrides, earlier, is_sweep=True)
-    if earlier is None and (survivor := any_trial(folder)):
+    if earlier is None and (survivor := next(trial_runs(folder), None)):
         # New trials must be split and validated as those that are left were.
         unnamed = run.settings.keys() - (overrides or {})
         kept = {key: survivor.settings[key] for key in survivor.added_keys if key in unnamed}
         run = RunRecord(run.settings | kept, run.preset, tuple(kept), survivor.fingerprint)
     base, metric = run.settings, run.settings["eval.metric"]
-    space = _read_space(Path(space).expanduser()) if isinstance(space, str | os.PathLike) else space
     grid = None if callable(space) else _grid(space, base)
     if grid is None and not (minutes or trials):
         raise KgjaxError("A search needs a budget of minutes or trials.")
@@ -112,6 +113,7 @@ def sweep(
 
     with Workdir(folder).locked():
         _check_same_sweep(folder, earlier, run)
+        _check_same_code(folder)
         write_base(folder, run)
         study = open_study(folder)
         _enqueue(study, grid or [])
@@ -126,7 +128,7 @@ def sweep(
 def _read_space(path: Path) -> Space:
     if not path.is_file():
         raise KgjaxError(f"There is no sweep file {path}.")
-    if (space := runpy.run_path(str(path)).get("SPACE")) is None:
+    if (space := plugins.run_file(path).get("SPACE")) is None:
         raise KgjaxError(f"{path} must define SPACE, such as SPACE = {{'seed': [0, 1, 2]}}.")
     return space
 
@@ -145,10 +147,14 @@ def _grid(space: Any, base: Settings) -> list[Overrides]:
     if not isinstance(space, Sequence) or not all(isinstance(changes, dict) for changes in space):
         raise KgjaxError("SPACE must be a dict of lists, a list of dicts, or a function.")
     # Through JSON, NumPy's numbers become those that the journal will give back.
-    grid = json.loads(json.dumps(list(space), default=lambda number: number.item()))
+    grid = json.loads(json.dumps(list(space), default=_as_json))
     for changes in grid:
         with_overrides(base, changes)
     return grid
+
+
+def _as_json(value: Any) -> Any:
+    return plugins.name_of(value) if plugins.is_reference(value) else value.item()
 
 
 def _check_same_sweep(folder: Path, earlier: RunRecord | None, run: RunRecord) -> None:
@@ -158,6 +164,17 @@ def _check_same_sweep(folder: Path, earlier: RunRecord | None, run: RunRecord) -
             f"{folder} holds a sweep of another config or other data: {'; '.join(differences)}. "
             "Restore that to resume it, or choose another work folder."
         )
+
+
+def _check_same_code(folder: Path) -> None:
+    """The table must not put trials of a user's old code beside those of the new."""
+    for trial in (trial for trial in trial_runs(folder) if trial.parts):
+        now = digests_of(trial.settings)
+        if changed := [name for name, digest in trial.parts.items() if now.get(name) != digest]:
+            raise KgjaxError(
+                f"{folder} holds trials of other code: {', '.join(changed)} has changed, or is not "
+                "loaded. Restore it to resume the sweep, or choose another work folder."
+            )
 
 
 def _enqueue(study: optuna.Study, grid: list[Overrides]) -> None:

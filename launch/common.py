@@ -15,10 +15,12 @@ from typing import Any, NoReturn
 from absl import app, flags
 from absl import logging as absl_logging
 
+import kgjax
 from kgjax.errors import KgjaxError, OutageError, is_full_disk
 
 OUTPUT = flags.DEFINE_string("output", None, "A .tsv, .csv or .parquet file for the table.")
 QUIET = flags.DEFINE_bool("quiet", False, "Show only errors on standard error.")
+PLUGINS = flags.DEFINE_list("plugins", [], "Python files or modules with parts of your own.")
 
 USER_ERROR, TRY_AGAIN = 2, 75
 _OVERRIDE = "config."
@@ -91,6 +93,7 @@ def run(main: Callable[[], None]) -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
             _check_output(module)
+            _load_plugins(PLUGINS.value)
             main()
             sys.stdout.flush()
         except BrokenPipeError:
@@ -150,10 +153,17 @@ def config_overrides() -> dict[str, str]:
     return {name.removeprefix(_OVERRIDE): str(flags.FLAGS[name].value) for name in names} | reading
 
 
+def _load_plugins(sources: list[str]) -> None:
+    for source in sources:
+        kgjax.load_plugins(source)
+
+
 def _print_keys(arguments: list[str]) -> None:
     from kgjax.configs import declaration, has_config
     from kgjax.configs._manual import help_text
 
+    for files in re.findall(r"--plugins[= ](\S+)", " ".join(arguments)):
+        _load_plugins(files.split(","))
     given = re.search(r"--config[= ]([\w+]+)(?::(\S+))?(?!\S)", " ".join(arguments))
     if given and has_config(given[1]):
         method = declaration(given[1])
@@ -195,13 +205,19 @@ def _check_output(launcher: ModuleType) -> None:
     if (output := OUTPUT.value) is None:
         return
     from kgjax.reports.output import check_table_path
+
+    check_unused(output)
+    getattr(launcher, "check_format", check_table_path)(output)
+
+
+def check_unused(output: str) -> None:
+    """Refuses a path that belongs to an input, a model or a run."""
     from kgjax.storage.protection import check_output, run_sources
 
     sources = [flags.FLAGS[name].value for name in _INPUTS if name in flags.FLAGS]
     if "workdir" in flags.FLAGS and flags.FLAGS.workdir:
         sources += run_sources(flags.FLAGS.workdir)
-    check_output(output, filter(None, sources))
-    getattr(launcher, "check_format", check_table_path)(output)
+    check_output(output, filter(None, sources + PLUGINS.value))
 
 
 def _show_own_logs() -> None:

@@ -5,6 +5,7 @@
   sweep     Train a grid of settings, or search for the best.
   reproduce Run a paper's tables, beside its published figures.
   evaluate  Measure a trained model.
+  compare   Put runs side by side, with intervals for their differences.
   predict   Complete a triple.
   discover  List the likeliest facts that the graph lacks.
   score     Say how likely given triples are.

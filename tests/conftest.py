@@ -211,3 +211,12 @@ def twins():
         )
 
     return make
+
+
+@pytest.fixture
+def no_plugins(monkeypatch):
+    """Starts as a new process does, with nothing registered."""
+    from kgjax.plugins import registry
+
+    monkeypatch.setattr(registry, "_parts", {})
+    registry._load_installed.cache_clear()

@@ -5,9 +5,11 @@ import difflib
 import functools
 import logging
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,12 +22,20 @@ from kgjax.data.formats.encoding import encode
 from kgjax.data.formats.entity_table import with_entity_table, with_own_nodes
 from kgjax.data.formats.files import split_part, user_path
 from kgjax.data.formats.folder_roles import has_train_file, loose_files
-from kgjax.data.formats.folders import load_folder, read_facts, with_entity_files, with_rdf_texts
+from kgjax.data.formats.folders import (
+    load_folder,
+    read_facts,
+    read_graph,
+    with_entity_files,
+    with_missing_splits,
+    with_rdf_texts,
+)
 from kgjax.data.formats.ledger import note_left_out
+from kgjax.data.formats.numbered import from_ids, pykeen_folders, read_pykeen
 from kgjax.data.formats.pair_folders import is_pair_folder, load_pair
 from kgjax.data.formats.reading import Reading
 from kgjax.data.formats.tables import Source, Table
-from kgjax.data.graph import KnowledgeGraph
+from kgjax.data.graph import PARTS, KnowledgeGraph
 from kgjax.data.pairs import GraphPair
 from kgjax.data.splits.dated import facts_to_split, first_dates
 from kgjax.data.splits.holdout import hold_out
@@ -35,7 +45,17 @@ from kgjax.runtime.remote import local
 
 logger = logging.getLogger(__name__)
 
-Data: TypeAlias = str | os.PathLike | pd.DataFrame | KnowledgeGraph | GraphPair
+Data: TypeAlias = (
+    str | os.PathLike | pd.DataFrame | np.ndarray | Mapping[str, Any] | KnowledgeGraph | GraphPair
+)
+
+_SPLIT_NAMES = {
+    "training": "train",
+    "validation": "valid",
+    "val": "valid",
+    "dev": "valid",
+    "testing": "test",
+}
 
 
 def load_data(
@@ -57,6 +77,8 @@ def load_data(
     described: bool = False,
 ) -> KnowledgeGraph | GraphPair:
     """Loads a benchmark by name, `world`, a folder, or one file or DataFrame of triples.
+
+    It also takes an array of ids of shape [facts, 3], and a dict of DataFrames or arrays by split.
 
     The `split_` options and the fractions apply to the splits that `source` does not bring along.
     Of a pair's links all are seeds, or of a benchmark's a fifth, unless `seed_fraction` is given.
@@ -88,6 +110,8 @@ def load_data(
     graph: KnowledgeGraph | GraphPair
     if isinstance(source, pd.DataFrame):
         graph = _load_tables([read_facts(source, plan.reading)], "", plan)
+    elif isinstance(source, Mapping) or hasattr(source, "__array__"):
+        graph = _load_parts(source if isinstance(source, Mapping) else {"train": source}, plan)
     elif isinstance(source, str | os.PathLike) and source != "":
         try:
             apart = user_path(entities) if isinstance(entities, str | os.PathLike) else None
@@ -95,7 +119,10 @@ def load_data(
         except OSError as error:
             raise KgjaxError(f"Cannot read {source}: {error.strerror}.") from None
     else:
-        raise KgjaxError(f"Data must be a name, a path or a DataFrame, not {source!r:.60}.")
+        raise KgjaxError(
+            "Data must be a name, a path or a DataFrame, an array of ids or a dict of splits, "
+            f"not {source!r:.60}."
+        )
     logger.info("Loaded %r.", graph)
     return _with_entities(graph, entities)
 
@@ -139,6 +166,8 @@ def _load_path_or_name(
             return dataclasses.replace(_load_path_or_name(inner, plan, described), name=path.name)
     if (file := split_part(path)[0]).exists() and not file.is_dir():
         return _load_tables([read_facts(path, plan.reading)], path.name, plan)
+    if folders := pykeen_folders(path):
+        return with_missing_splits(read_pykeen(folders, path.resolve().name), folders, plan, path)
     # A user's own `wn18/` wins over the benchmark, but a work folder of that name does not.
     if source == path.name and not has_train_file(path) and not is_pair_folder(path):
         if path.name == "world":
@@ -161,6 +190,20 @@ def _load_path_or_name(
     close = difflib.get_close_matches(os.fspath(source).lower(), names, n=1)
     advice = f"Did you mean {close[0]!r}?" if close else f"The names are {', '.join(names)}."
     raise KgjaxError(f"There is no file, folder or data set named {os.fspath(source)!r}. {advice}")
+
+
+def _load_parts(given: Mapping[str, Any], plan: SplitPlan) -> KnowledgeGraph:
+    parts = {_SPLIT_NAMES.get(name := str(key).lower(), name): x for key, x in given.items()}
+    if "train" not in parts or parts.keys() - set(PARTS) or len(parts) < len(given):
+        raise KgjaxError(
+            f"A dict of data needs train, and may have {', '.join(PARTS[1:])}, each once. "
+            f"This has {', '.join(map(str, given)) or 'nothing'}."
+        )
+    are_labelled = {isinstance(x, pd.DataFrame | str | os.PathLike) for x in parts.values()}
+    if len(are_labelled) > 1:
+        raise KgjaxError("The splits must all be DataFrames or files, or all be arrays of ids.")
+    graph, dates = read_graph(parts, "", plan) if are_labelled.pop() else (from_ids(parts), None)
+    return with_missing_splits(graph, parts, plan, "The data", dates)
 
 
 def _load_loose_files(folder: Path, plan: SplitPlan, read_apart: Path | None) -> KnowledgeGraph:

@@ -3,6 +3,7 @@
 from kgjax.evaluation.classification import classification_metrics, fit_thresholds
 from kgjax.evaluation.evaluator import Evaluator
 from kgjax.evaluation.popularity import Popularity
+from kgjax.evaluation.protocol import Protocol
 from kgjax.evaluation.ranking import Ranks, rank_answers, rank_metrics
 from kgjax.evaluation.scorer import Explains, HasMembers, HasRules, HasVectors, Scorer
 
@@ -13,6 +14,7 @@ __all__ = [
     "HasRules",
     "HasVectors",
     "Popularity",
+    "Protocol",
     "Ranks",
     "Scorer",
     "classification_metrics",

@@ -6,6 +6,7 @@ import time
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from kgjax.data import SPLITS, GraphPair, Links
@@ -108,9 +109,7 @@ class PairEvaluator:
         for earlier in SPLITS[: SPLITS.index(split)]:
             candidates[pair.split(earlier)[:, 1]] = False
         candidates[links[:, 1]] = True
-        if self.max_queries:
-            asked = np.random.default_rng(0).permutation(np.unique(links[:, 0]))
-            links = links[np.isin(links[:, 0], asked[: self.max_queries])]
+        links = self._asked(links)
         ranks, link_scores = scores.rank(links, candidates), scores.of(links)
         # An entity's other partners are not its rivals.
         order = np.argsort(links[:, 0], kind="stable")
@@ -118,6 +117,12 @@ class PairEvaluator:
         points = np.sign(link_scores[order[others]] - link_scores[rows]) + 1
         ranks -= (np.bincount(rows, points, len(links)) - 1) / 2
         return np.maximum(ranks, 1)
+
+    def _asked(self, links: Links) -> Links:
+        if not self.max_queries:
+            return links
+        asked = np.random.default_rng(0).permutation(np.unique(links[:, 0]))
+        return links[np.isin(links[:, 0], asked[: self.max_queries])]
 
     def metrics(
         self, scores: PairScores, split: str, *, among_answers: bool = False
@@ -151,13 +156,18 @@ class PairEvaluator:
             results["test_calibration"] = reliability(
                 matching.probabilities, are_linked(matching.pairs, pair.test)
             )
-        return results | ({"ranks": {split: ranked[split][None]}} if with_ranks else {})
+        if with_ranks:
+            ends = zip(SIDES, pair.sides, self._asked(pair.split(split)).T, strict=True)
+            labels = {name: side.graph.entities.labels[ids] for name, side, ids in ends}
+            results["ranks"] = {split: pd.DataFrame(labels | {"rank": ranked[split]})}
+        return results
 
     def protocol(self) -> dict[str, Any]:
         pair = self.pair
         return {
             "candidates": "all right entities but those of earlier splits",
-            "ties": "mean rank",
+            "ties": "mean",
+            "data": pair.fingerprint()[:16],
             "links": {name: len(pair.split(name)) for name in SPLITS},
             "rejections": len(pair.rejected),
             "coverage": {

@@ -4,18 +4,24 @@ import dataclasses
 import functools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from kgjax.data import SPLITS, KnowledgeGraph, Slot, Triples, audit_split
+from kgjax.data.graph import no_triples
 from kgjax.data.splits.flags import split_flags
+from kgjax.errors import KgjaxError
 from kgjax.evaluation import classification
 from kgjax.evaluation.breakdown import breakdown
 from kgjax.evaluation.calibration import fit_platt, probabilities, reliability
 from kgjax.evaluation.popularity import Popularity
+from kgjax.evaluation.protocol import Protocol
 from kgjax.evaluation.ranking import (
     Ranks,
     bootstrap_intervals,
@@ -25,6 +31,7 @@ from kgjax.evaluation.ranking import (
     sampled_rank_metrics,
 )
 from kgjax.evaluation.scorer import Completions, HasMembers, Scorer
+from kgjax.ops import AnyArray
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.tiles import queries_per_tile
 from kgjax.runtime.hardware import Hardware
@@ -43,19 +50,21 @@ class Evaluator:
     """Measures scorers on a graph's splits.
 
     Attributes:
-      graph: gives the splits and, unless `known` does, the facts to filter.
+      graph: gives the splits and, unless `known` does by split, the facts to filter.
       max_queries: ranks a fixed sample of this many queries at most, and classifies one of as
         many triples; 0 takes all.
       fit_triples: fits thresholds on a fixed sample of this many validation facts; 0 takes all.
       filter_valid_by_test: whether test facts filter validation too, and so help choose a model.
+      protocol: the filter, the tie rule, and whether unseen entities count.
     """
 
     graph: KnowledgeGraph
     max_queries: int = 0
     fit_triples: int = 0
-    known: Triples | None = None
+    known: Mapping[str, Triples] | None = None
     hardware: Hardware = dataclasses.field(default_factory=Hardware.detect)
     filter_valid_by_test: bool = False
+    protocol: Protocol = dataclasses.field(default_factory=Protocol)
 
     def __post_init__(self) -> None:
         self._filter = functools.cache(self._make_filter)
@@ -64,22 +73,37 @@ class Evaluator:
 
     def sample(self, split: str, max_queries: int = 0) -> Triples:
         """The triples to rank. Each makes two queries."""
-        return _at_most(self.graph.split(split), _half(max_queries), _half(self.max_queries))
+        triples = self._counted(self.graph.split(split))
+        return _at_most(triples, _half(max_queries), _half(self.max_queries))
+
+    @functools.cached_property
+    def _is_skipped(self) -> Bool[np.ndarray, " entities"]:
+        is_skipped = np.full(self.graph.num_entities, self.protocol.unseen == "skip")
+        is_skipped[self.graph.train[:, ::2]] = False
+        return is_skipped
+
+    def _counted(self, triples: Triples) -> Triples:
+        if self.protocol.unseen == "rank":
+            return triples
+        is_seen = np.isin(triples[:, Slot.RELATION], self.graph.train[:, Slot.RELATION])
+        return triples[is_seen & ~self._is_skipped[triples[:, ::2]].any(axis=1)]
 
     def rank(self, scorer: Scorer, triples: Triples, split: str = "test") -> Ranks:
         """The ranks of all heads, then of all tails, filtered as that split's are."""
         return self._rank_with_members(scorer, triples, split)[""]
 
     def _filtered_splits(self, split: str) -> tuple[str, ...]:
-        return SPLITS if split == "test" or self.filter_valid_by_test else SPLITS[:2]
+        allowed = SPLITS if split == "test" or self.filter_valid_by_test else SPLITS[:2]
+        return tuple(name for name in self.protocol.splits if name in allowed)
 
     def _facts(self, splits: tuple[str, ...]) -> Triples:
-        return (
-            np.concatenate([*map(self.graph.split, splits)]) if self.known is None else self.known
-        )
+        parts = [*map(self.graph.split, splits)]
+        if self.known is not None:
+            parts = [self.known[split] for split in splits]
+        return np.concatenate([no_triples(), *parts])
 
     def _make_filter(self, split: str, side: Slot) -> AnswerIndex:
-        return AnswerIndex(self._facts(self._filtered_splits(split)), side)
+        return AnswerIndex(self._counted(self._facts(self._filtered_splits(split))), side)
 
     def _rank_with_members(self, scorer: Scorer, triples: Triples, split: str) -> dict[str, Ranks]:
         """The scorer's ranks under "", and each member's under its name."""
@@ -102,11 +126,20 @@ class Evaluator:
         """`rank`, for several models by name whose scores come from one pass."""
         count = self.graph.num_entities
         size = queries_per_tile(len(triples), count * num_models, self.hardware)
+        skipped = np.flatnonzero(self._is_skipped)
+
+        def masked(tile: Triples, slot: Slot) -> dict[str, Completions]:
+            scores = complete(tile, slot)
+            return jax.tree.map(lambda x: _last(x, skipped), scores) if len(skipped) else scores
+
         heads, tails = (
-            rank_together(complete, triples, self._filter(split, side), count, size)
+            rank_together(
+                masked, triples, self._filter(split, side), count, size, self.protocol.ties
+            )
             for side in SIDES
         )
-        return {name: Ranks(*np.concatenate([heads[name], tails[name]], -1)) for name in heads}
+        found = {name: Ranks(*np.concatenate([heads[name], tails[name]], -1)) for name in heads}
+        return {name: x._replace(rivals=x.rivals - len(skipped)) for name, x in found.items()}
 
     def rehearse(self, scorer: Scorer) -> None:
         """Ranks one tile of the largest size, to find a lack of memory before training does."""
@@ -117,7 +150,7 @@ class Evaluator:
 
     def validate(self, scorer: Scorer, metric: str, max_queries: int) -> dict[str, float]:
         """Validation metrics, among them `metric`, from no more work than that takes."""
-        if not len(self.graph.valid):
+        if not len(self.sample("valid")):
             return {}
         if metric == "accuracy":
             metrics = self.classify(scorer, "valid", self.fit_thresholds(scorer))
@@ -162,9 +195,11 @@ class Evaluator:
     ) -> dict[str, Any]:
         """A split's metrics, baseline and protocol, as results.json holds them.
 
-        `with_ranks` adds `ranks`, with the filtered ranks of the heads and of the tails.
+        `with_ranks` adds `ranks`, with a table of each query's filtered rank.
         """
         triples, popularity = self.sample(split), Popularity(self.graph)
+        if not len(triples):
+            raise KgjaxError(f"The data has no {split} triples that count.")
         started = time.perf_counter()
         by_member = self._rank_with_members(scorer, triples, split)
         ranks = by_member.pop("")
@@ -172,8 +207,7 @@ class Evaluator:
         speed = len(ranks.raw) / (time.perf_counter() - started)
         metrics = rank_metrics(ranks.filtered) | self.classify(scorer, split, thresholds)
         bins = self._calibration(scorer, split, calibration)
-        guesses = [popularity.rank(triples, self._filter(split, side)) for side in SIDES]
-        ranked = {split: ranks, f"baseline_{split}": Ranks(*np.concatenate(guesses, axis=-1))}
+        ranked = {split: ranks, f"baseline_{split}": self._guesses(popularity, triples, split)}
         ranked |= members
         baseline = rank_metrics(ranked[f"baseline_{split}"].filtered)
         baseline |= self.classify(popularity, split, self.fit_thresholds(popularity))
@@ -188,6 +222,7 @@ class Evaluator:
             logger.warning("%s", flag)
         protocol = audit | {
             "filtered_by": list(self._filtered_splits(split)),
+            "data": self.graph.fingerprint()[:16],
             "ranked_triples": len(triples),
             "candidates": self.graph.num_entities,
             "negatives": "given" if len(self.graph.negatives(split)) else "generated",
@@ -208,9 +243,21 @@ class Evaluator:
                 key: bootstrap_intervals(found.filtered.reshape(len(SIDES), -1))
                 for key, found in ranked.items()
             },
-            "protocol": {"filter": "train, valid and test", "ties": "mean rank", split: protocol},
+            "protocol": dataclasses.asdict(self.protocol) | {split: protocol},
             "speed": {"eval_queries_per_second": speed},
-        } | ({"ranks": {split: ranks.filtered.reshape(len(SIDES), -1)}} if with_ranks else {})
+        } | ({"ranks": {split: self._table(triples, ranks)}} if with_ranks else {})
+
+    def _guesses(self, popularity: Popularity, triples: Triples, split: str) -> Ranks:
+        if (self.protocol.ties, self.protocol.unseen) != ("mean", "rank"):
+            return self.rank(popularity, triples, split)
+        guesses = [popularity.rank(triples, self._filter(split, side)) for side in SIDES]
+        return Ranks(*np.concatenate(guesses, axis=-1))
+
+    def _table(self, triples: Triples, ranks: Ranks) -> pd.DataFrame:
+        both = np.tile(triples, (len(SIDES), 1))
+        labels = {x.name.lower(): self.graph.vocabulary(x).labels[both[:, x]] for x in Slot}
+        sides = np.repeat([side.name.lower() for side in SIDES], len(triples))
+        return pd.DataFrame(labels | {"side": sides, "rank": ranks.filtered})
 
     def _calibration(
         self, scorer: Scorer, split: str, calibration: np.ndarray | None
@@ -244,6 +291,11 @@ class Evaluator:
             )
         triples = np.concatenate([positives, negatives])
         return triples, np.arange(len(triples)) < len(positives)
+
+
+@jax.jit
+def _last(scores: Completions, skipped: Int[AnyArray, " skipped"]) -> Completions:
+    return scores.at[:, skipped].set(jnp.finfo(scores.dtype).min)
 
 
 def _half(cap: int) -> int:

@@ -1,6 +1,7 @@
-"""Raw and filtered ranks, a tile of queries at a time. Tied scores share their mean rank."""
+"""Raw and filtered ranks, a tile of queries at a time."""
 
 import collections
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -22,6 +23,9 @@ from kgjax.runtime.hardware import Hardware
 from kgjax.runtime.progress import progress_bar
 
 Scores = Float[Array, "queries candidates"]
+
+# A rival that beats the answer has two points, and one that ties with it has these.
+_TIE_POINTS = {"best": 0, "mean": 1, "worst": 2}
 
 
 class Ranks(NamedTuple):
@@ -103,7 +107,7 @@ def rank_answers(
     *,
     tile_size: int | None = None,
 ) -> Ranks:
-    """Ranks the id that each triple has in `known.slot` among all ids.
+    """Ranks the id that each triple has in `known.slot` among all ids. Ties share their mean.
 
     The answer's score is read from the same row as its rivals', so rounding cannot break a tie.
 
@@ -126,6 +130,7 @@ def rank_together(
     known: AnswerIndex,
     num_candidates: int,
     tile_size: int,
+    ties: str = "mean",
 ) -> Mapping[str, Ranks]:
     """`rank_answers` for several models by name, whose scores come from one pass."""
     check_range(triples[:, known.slot], num_candidates, "An answer's id")
@@ -136,14 +141,18 @@ def rank_together(
         for span, tile in tiles(triples[order], tile_size):
             count = span.stop - span.start
             for name, scores in complete(tile, known.slot).items():
-                found[name].append(_rank_tile(scores, tile, count, known, num_candidates))
+                found[name].append(
+                    _rank_tile(scores, tile, count, known, num_candidates, _TIE_POINTS[ties])
+                )
             bar.update(count)
     places = np.argsort(order)
     ranks = {name: Ranks(*np.concatenate(parts, -1)[:, places]) for name, parts in found.items()}
     return ranks or {"": Ranks(*np.empty((3, 0)))}
 
 
-def _rank_tile(scores: Scores, tile: Triples, count: int, known: AnswerIndex, size: int) -> Ranks:
+def _rank_tile(
+    scores: Scores, tile: Triples, count: int, known: AnswerIndex, size: int, tie: int
+) -> Ranks:
     """The ranks of the first `count` queries; the others are padding."""
     if scores.shape not in ((len(tile), size), (len(tile), devices.padded(size))):
         raise KgjaxError(f"Expected {len(tile)} x {size} scores, not {scores.shape}.")
@@ -153,10 +162,12 @@ def _rank_tile(scores: Scores, tile: Triples, count: int, known: AnswerIndex, si
     # Lengths in powers of eight keep the compilations few.
     padding = (0, 8 ** max(3, -(-len(rows).bit_length() // 3)) - len(rows))
     wins, finite, known_wins = jax.device_get(
-        _compare(scores, answers, np.pad(rows.astype(np.int32), padding), np.pad(rivals, padding))
+        _compare(
+            tie, scores, answers, np.pad(rows.astype(np.int32), padding), np.pad(rivals, padding)
+        )
     )
     require_finite(finite)
-    raw = (wins[:count] + 1) / 2
+    raw = (wins[:count] - tie) / 2 + 1
     filtered = raw - np.bincount(rows, known_wins[: len(rows)], count) / 2
     return Ranks(raw, filtered, size - 1.0 - np.bincount(rows, minlength=count))
 
@@ -171,25 +182,28 @@ def require_finite(is_finite: Bool[np.ndarray, "..."]) -> None:
 
 
 def plain_count_wins(
-    scores: Scores, answers: Int[Array, " queries"]
+    scores: Scores, answers: Int[Array, " queries"], tie: int = 1
 ) -> tuple[Int[Array, " queries"], Bool[Array, " queries"]]:
     """Each query's candidates' points against its answer, and whether its scores are finite."""
     answer_scores = jnp.take_along_axis(scores, answers[:, None], axis=1)
-    return _points(scores, answer_scores).sum(1), jnp.isfinite(scores).all(1)
+    return _points(scores, answer_scores, tie).sum(1), jnp.isfinite(scores).all(1)
 
 
-def _points(rival: Array, answer_scores: Array) -> Array:
-    """Two for a win and one for a tie."""
-    return (rival > answer_scores).astype(jnp.int32) + (rival >= answer_scores).astype(jnp.int32)
+def _points(rival: Array, answer_scores: Array, tie: int) -> Array:
+    return jnp.where(rival == answer_scores, tie, 2 * (rival > answer_scores).astype(jnp.int32))
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnums=0)
 def _compare(
+    tie: int,
     scores: Scores,
     answers: Int[Array, " queries"],
     rows: Int[Array, " pairs"],
     rivals: Int[Array, " pairs"],
 ) -> tuple[Array, Array, Array]:
-    wins, finite = kernel_or_plain(kernels.count_wins, plain_count_wins, scores, answers)
-    known_wins = _points(scores[rows, rivals], scores[rows, answers[rows]])
+    if tie == _TIE_POINTS["mean"]:
+        wins, finite = kernel_or_plain(kernels.count_wins, plain_count_wins, scores, answers)
+    else:
+        wins, finite = plain_count_wins(scores, answers, tie)
+    known_wins = _points(scores[rows, rivals], scores[rows, answers[rows]], tie)
     return devices.split((wins, finite, known_wins), None)

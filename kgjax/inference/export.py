@@ -25,7 +25,6 @@ from kgjax.inference.export_folder import check_folder, replacing_export
 from kgjax.inference.model import Model
 from kgjax.methods import nesting
 from kgjax.methods.embedding.scorer import build_model
-from kgjax.models import EMBEDDING_MODELS
 from kgjax.storage.files import write_json
 
 logger = logging.getLogger(__name__)
@@ -58,7 +57,7 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
         _write_projector(scratch / "projector", tables)
         method = declaration(model.config.method)
         config, weights = nesting.leader_of(method, model.config, model.weights)
-        if isinstance(model, Model) and config.method in EMBEDDING_MODELS:
+        if isinstance(model, Model) and declaration(config.method).package == "embedding":
             tables |= _inverse_relations(weights, model.graph.relations)
             _write_scoring(scratch / "scoring.json", config, model.graph)
         for name, (vocabulary, vectors) in tables.items():

@@ -21,7 +21,7 @@ from kgjax.data import (
 from kgjax.data.formats.tables import Source
 from kgjax.data.known_texts import with_known_texts
 from kgjax.errors import KgjaxError
-from kgjax.evaluation import Evaluator, Explains, HasRules
+from kgjax.evaluation import Evaluator, Explains, HasRules, Protocol
 from kgjax.evaluation.ranking import require_finite
 from kgjax.inference import labels, other_data
 from kgjax.inference.answer_tables import AnswerTables, logger
@@ -32,6 +32,7 @@ from kgjax.inference.options import check_base_rate, check_top
 from kgjax.inference.reliability import stated_and_found
 from kgjax.inference.vectors import labelled_vectors, similar_table
 from kgjax.methods import nesting
+from kgjax.methods.user_parts import check_witness
 from kgjax.ops.graphs.evidence import PathEvidence
 from kgjax.runtime.hardware import Hardware
 from kgjax.storage.model_folder import SavedModel
@@ -67,6 +68,8 @@ class Model:
         self._scorer = nesting.build_scorer(
             self._method, self.config, self.graph, self._hardware, self.weights
         )
+        if saved.witness is not None and self.graph is saved.graph:
+            check_witness(saved, self._scorer)
         self._columns = other_data.reading_of(self.config, saved.graph)
         self._answerer = Answerer(self.graph, self._scorer, self._hardware, saved.chances)
         self._tables = AnswerTables(saved, self._answerer)
@@ -253,29 +256,36 @@ class Model:
         *,
         max_queries: int = 0,
         with_ranks: bool = False,
+        filter: str | None = None,
+        ties: str | None = None,
+        unseen: str | None = None,
     ) -> dict[str, Any]:
         """Measures a split of the model's own data, or of other data.
 
-        An embedding model needs other data to have no new label. NBFNet takes new entities, and
-        passes its messages over that data's `train`. The blend does likewise if there are new
-        entities. `max_queries` ranks a fixed sample. `with_ranks` adds each query's rank.
+        Args:
+          split: `valid` or `test`.
+          data: other data. An embedding model needs it to have no new label. NBFNet takes new
+            entities, and passes its messages over that data's `train`. The blend does likewise if
+            there are new entities.
+          max_queries: ranks a fixed sample of so many queries.
+          with_ranks: adds `ranks`, which has a table of each query's rank under the split's name.
+          filter, ties, unseen: replace the run's `eval.*` keys of these names.
         """
         if split not in ("valid", "test"):
             raise KgjaxError(f"The split must be valid or test, not {split!r}.")
-        graph, known = self.graph, None
+        settings, model, known = self.config.eval, self, None
+        protocol = Protocol.of(settings, filter=filter, ties=ties, unseen=unseen)
         if data is not None and self._is_a_graph_of_its_own(data):
             options = split_options(self.config) | {"columns": self._columns}
-            graph = other_data.on_new_entities(data, split, self._trained_graph, options)
-            return self._on(graph).evaluate(split, max_queries=max_queries, with_ranks=with_ranks)
-        if data is not None:
+            model = self._on(other_data.on_new_entities(data, split, self._trained_graph, options))
+        graph = model.graph
+        if data is not None and model is self:
             graph, known = other_data.on_known_entities(data, split, graph, self._columns)
         if split == "test" and graph.inductive:
-            return self._on(graph.inductive).evaluate(
-                split, max_queries=max_queries, with_ranks=with_ranks
-            )
+            model, known = self._on(graph.inductive), None
+            graph = model.graph
         if not len(graph.split(split)):
             raise KgjaxError(f"The data has no {split} triples.")
-        settings = self.config.eval
         evaluator = Evaluator(
             graph,
             max_queries,
@@ -283,14 +293,10 @@ class Model:
             known,
             self._hardware,
             settings.filter_valid_by_test,
+            protocol,
         )
-        return evaluator.report(
-            self._scorer,
-            split,
-            self._saved.thresholds,
-            self._saved.calibration,
-            with_ranks=with_ranks,
-        )
+        fitted = self._saved.thresholds, self._saved.calibration
+        return evaluator.report(model._scorer, split, *fitted, with_ranks=with_ranks)
 
     def check_probabilities(self, num_queries: int = 2000) -> dict[str, list]:
         """The probabilities of some suggestions against how many of them are test facts."""

@@ -32,7 +32,7 @@ def load_like(data: Data, reading: Reading, **options: Any) -> KnowledgeGraph:
 
 def on_known_entities(
     data: Data, split: str, trained: KnowledgeGraph, reading: Reading
-) -> tuple[KnowledgeGraph, Triples]:
+) -> tuple[KnowledgeGraph, dict[str, Triples]]:
     """The run's graph with the data's split in place of its own, and the facts to filter.
 
     Data without such a split is measured whole, less the facts of the run's other splits.
@@ -44,8 +44,7 @@ def on_known_entities(
         triples = parts["train"][~_was_used(other.train, other, split, trained)]
         logger.info("Measuring the %d facts that the run did not use.", len(triples))
     replaced: dict[str, Any] = {split: triples, f"{split}_negatives": parts[f"{split}_negatives"]}
-    filtered = SPLITS[: SPLITS.index(split) + 1]
-    known = np.concatenate([*map(trained.split, filtered), *(parts[name] for name in filtered)])
+    known = {name: np.concatenate([trained.split(name), parts[name]]) for name in SPLITS}
     return dataclasses.replace(trained, **replaced), known
 
 

@@ -67,4 +67,4 @@ class AlignmentCode(Protocol):
 
 def code_of(method: Method) -> Any:
     """A method's `CompletionCode` or `AlignmentCode`, which is imported only when it is used."""
-    return importlib.import_module(f"{__name__}.{method.package or method.name}")
+    return method.code or importlib.import_module(f"{__name__}.{method.package or method.name}")

@@ -11,6 +11,7 @@ from kgjax.data import KnowledgeGraph, Slot
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.methods import code_of, nesting
+from kgjax.methods.user_parts import check_witness
 from kgjax.ops.answers import AnswerIndex
 from kgjax.storage.model_folder import read_model
 from kgjax.training.plan import Plan
@@ -57,7 +58,16 @@ def _adopt(
             f"{member.path_key} needs a model of {method.name}, or one that has it as a member, "
             f"and {path} is {whole.method.name}."
         )
-    settings = settings | {key: found.settings[key] for key in method.architecture_keys}
+    if saved.witness is not None:
+        config = whole.method.to_config(whole.settings)
+        check_witness(
+            saved,
+            nesting.build_scorer(
+                whole.method, config, saved.graph, evaluator.hardware, saved.weights
+            ),
+        )
+    keys = [*method.architecture_keys, *method.options(found.settings, method.architecture_keys)]
+    settings = settings | {key: found.settings[key] for key in keys}
     is_inductive = nesting.is_inductive(method, method.to_config(settings))
     for kind in ("relations",) if is_inductive else ("relations", "entities"):
         if not np.array_equal(getattr(saved.graph, kind).labels, getattr(graph, kind).labels):

@@ -148,7 +148,8 @@ class Start:
         self, part: Part, settings: Settings, before: Settings, graph: KnowledgeGraph
     ) -> None:
         # Tables are carried over on the host, so the devices may share them in another way.
-        for key in part.method.architecture_keys:
+        keys = part.method.architecture_keys
+        for key in (*keys, *part.method.options(before, keys)):
             if key != "train.shard_tables" and settings.get(key) != before.get(key):
                 raise KgjaxError(
                     f"The weights in {self.earlier} have {part.key(key)}={before.get(key)!r}, not "
@@ -171,6 +172,8 @@ class Start:
         ]
         return (
             _EPOCHS not in self.named
+            # A user's code may have changed since.
+            and self.earlier.model.witness is None
             and not any(settings[key] for key in paths)
             and all(
                 value == self.earlier.record.settings.get(key)

@@ -4,6 +4,7 @@ A complex row is its real parts followed by its imaginary parts.
 """
 
 import jax.numpy as jnp
+from flax.linen import kw_only_dataclasses
 
 from kgjax.models.embedding import (
     Candidates,
@@ -49,6 +50,8 @@ class RotatE(EmbeddingModel):
 class ComplEx(EmbeddingModel):
     """Scores Re <h, r, conj(t)> (Trouillon et al., 2016), with N3 (Lacroix et al., 2018)."""
 
+    penalty_power: int = kw_only_dataclasses.field(default=3, kw_only=True)
+
     @property
     def entity_width(self) -> int:
         return 2 * self.dim
@@ -75,9 +78,9 @@ class ComplEx(EmbeddingModel):
         return distances.pairwise_dot(_times(head, relation), tails)
 
     def penalty(self, head: Rows, relation: RelationRows, tail: Rows) -> Scores:
-        """N3: the cubed moduli of the triple's coordinates."""
-        cubes = [distances.moduli(rows) ** 3 for rows in (head, relation, tail)]
-        return (cubes[0] + cubes[1] + cubes[2]).sum(-1)
+        """By default N3: the cubed moduli of the triple's coordinates."""
+        powers = [distances.moduli(rows) ** self.penalty_power for rows in (head, relation, tail)]
+        return (powers[0] + powers[1] + powers[2]).sum(-1)
 
 
 def _as_complex(row: str, dim: int) -> str:

@@ -1,9 +1,16 @@
 """What every embedding model shares: two tables, and scoring kept apart from lookup."""
 
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from flax.linen import kw_only_dataclasses
+from jaxtyping import Array, Float, Int, PyTree
 
 from kgjax.data.graph import Slot
 
@@ -14,13 +21,15 @@ Candidates = Float[Array, "candidates candidate_width"]
 Scores = Float[Array, "*batch"]
 CandidateScores = Float[Array, "batch candidates"]
 
+TABLES = ("entities", "relations")
+
 
 class EmbeddingModel(nn.Module):
-    """A row for each entity and relation, and a parameter-free way to score three rows.
+    """A row for each entity and relation, and a way to score three rows.
 
-    A subclass gives `score`, `score_heads` and `score_tails`. They take rows, not ids,
-    so they can be called without `apply` and differentiated with respect to a few rows.
-    A higher score is always better.
+    A subclass gives `score`, and for speed `score_tails` and `score_heads`. They take rows, not
+    ids, so that a step differentiates with respect to a few rows. A higher score is always better.
+    Its `setup` may add dense parameters and layers, and its scores may use `dropout`.
 
     Attributes:
       num_entities: rows of the entity table.
@@ -29,13 +38,18 @@ class EmbeddingModel(nn.Module):
       init_scale: the standard deviation of the initial weights.
       inverse_relations: whether relation `r + num_relations` is a learned inverse of `r`, which
         then answers the queries for heads.
+      penalty_power: the power of each coordinate that `penalty` sums.
+      defaults: a user's subclass may give values for config keys here.
     """
+
+    defaults: ClassVar[Mapping[str, Any]] = {}
 
     num_entities: int
     num_relations: int
     dim: int
     init_scale: float = 0.1
     inverse_relations: bool = False
+    penalty_power: int = kw_only_dataclasses.field(default=2, kw_only=True)
 
     @property
     def entity_width(self) -> int:
@@ -62,6 +76,8 @@ class EmbeddingModel(nn.Module):
             (self.num_entities, self.entity_width),
         )
         self.relations = self.param("relations", normal, (self.relation_rows, self.relation_width))
+        # Unlike Linen's own random keys, these can be drawn inside a loop.
+        self._draws = itertools.count()
 
     def __call__(self, triples: Int[Array, "*batch 3"]) -> Scores:
         """Scores triples of ids."""
@@ -99,20 +115,66 @@ class EmbeddingModel(nn.Module):
         raise NotImplementedError
 
     def score_heads(self, relation: RelationRows, tail: Rows, heads: Candidates) -> CandidateScores:
-        raise NotImplementedError
+        """Scores each query with each candidate. A matrix product is far quicker than this."""
+        return self._each(heads, lambda head: self.score(head, relation, tail))
 
     def score_tails(self, head: Rows, relation: RelationRows, tails: Candidates) -> CandidateScores:
-        raise NotImplementedError
+        """As `score_heads`. With inverse relations it answers the queries for heads too."""
+        return self._each(tails, lambda tail: self.score(head, relation, tail))
 
     def score_relations(self, head: Rows, tail: Rows, relations: Candidates) -> CandidateScores:
-        """Relations are few, so unless a model knows better they are tried one by one."""
-        score_one = jax.checkpoint(lambda relation: self.score(head, relation[None], tail))
-        return jax.lax.map(score_one, relations).T
+        return self._each(relations, lambda relation: self.score(head, relation, tail))
+
+    @nn.nowrap
+    def _each(self, candidates: Candidates, score: Callable[[Rows], Scores]) -> CandidateScores:
+        """Tries the candidates one by one, which needs little memory."""
+        return jax.lax.map(jax.checkpoint(lambda row: score(row[None])), candidates).T
+
+    def dropout(self, values: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
+        """While training, zeroes that share of the values and scales up the rest."""
+        if not rate or self.scope is None or not self.has_variable("dropout", "key"):
+            return values
+        key = jax.random.fold_in(self.get_variable("dropout", "key"), next(self._draws))
+        return jnp.where(jax.random.bernoulli(key, 1 - rate, values.shape), values / (1 - rate), 0)
 
     def constrain_entities(self, rows: Rows) -> Rows:
         """Applied to entity rows at the start and after each update."""
         return rows
 
     def penalty(self, head: Rows, relation: RelationRows, tail: Rows) -> Scores:
-        """The regulariser of each triple: its rows' squared lengths."""
-        return jnp.square(jnp.concatenate([head, relation, tail], axis=-1)).sum(-1)
+        """The regulariser of each triple."""
+        coordinates = jnp.concatenate([head, relation, tail], axis=-1)
+        return (jnp.abs(coordinates) ** self.penalty_power).sum(-1)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Applied:
+    """A model with its dense parameters, whose methods take rows.
+
+    With a `key` it is in training. Every call then drops the same values, so that an answer and
+    its rivals are scored alike.
+    """
+
+    model: EmbeddingModel
+    weights: PyTree
+    key: Array | None = None
+
+    @property
+    def is_dense(self) -> bool:
+        return bool(self.weights.keys() - set(TABLES))
+
+    def __getattr__(self, method: str) -> Any:
+        model = self.model
+        shapes = (
+            (model.num_entities, model.entity_width),
+            (model.relation_rows, model.relation_width),
+        )
+        # A step has no gradient for a whole table, so a score must not be able to read one.
+        tables = {
+            name: jax.ShapeDtypeStruct(x, jnp.float32)
+            for name, x in zip(TABLES, shapes, strict=True)
+        }
+        variables, rngs = {"params": dict(self.weights) | tables}, {}
+        if self.key is not None:
+            variables["dropout"], rngs = {"key": self.key}, {"dropout": self.key}
+        return functools.partial(model.apply, variables, method=method, rngs=rngs)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Bool, Float, Int
 
-from kgjax.models.fusion import Fused, Fusion, Vectors
+from kgjax.models.fusion import Fused, Fusion, UsersFusion, Vectors
 from kgjax.ops import AnyArray
 from kgjax.ops.graphs.attention import Rows, fused_attend
 from kgjax.ops.vectors import unit
@@ -94,7 +94,7 @@ class ERMF(nn.Module):
     num_relations: int
     dim: int
     modalities: tuple[str, ...]
-    fusion: Fusion
+    fusion: Fusion | UsersFusion
 
     def setup(self) -> None:
         init = nn.initializers.normal(self.dim**-0.5)

@@ -1,7 +1,7 @@
 """ERMF's three levels of fusion. All attention stays within one entity."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -116,6 +116,20 @@ class Fusion(nn.Module):
     ) -> Array:
         hidden = nn.relu(nn.Dense(inner or max(width // 4, 4), name=f"{name}_in")(inputs))
         return nn.Dense(width, name=f"{name}_out", **last)(hidden)  # type: ignore[arg-type]
+
+
+class UsersFusion(nn.Module):
+    """`join(units, has)` gives each entity's vector. It may make Linen layers of its own."""
+
+    join: Callable[[Tokens, Array], Array]
+
+    @nn.compact
+    def __call__(
+        self, modalities: Mapping[str, Vectors], has: Bool[Array, "entities modalities"]
+    ) -> Fused:
+        vectors = self.join(jnp.stack(list(modalities.values()), axis=1), has)
+        present = has.astype(vectors.dtype)
+        return Fused(unit(vectors), present / jnp.maximum(present.sum(1, keepdims=True), 1))
 
 
 def _attention(queries: Tokens, keys: Tokens, values: Tokens, where: Array | bool = True) -> Tokens:

@@ -11,7 +11,8 @@ from jaxtyping import Array, Float, Int
 
 from kgjax.ops import state_update
 from kgjax.ops.graphs import aggregation
-from kgjax.ops.graphs.aggregation import Probes, Seeds, Senders, States
+from kgjax.ops.graphs.aggregation import Probes, Relations, Seeds, Senders, States
+from kgjax.ops.graphs.chunked_aggregation import message_of
 from kgjax.ops.graphs.cones import Cones, Queries
 
 Logits = Float[Array, "queries candidates"]
@@ -42,8 +43,8 @@ class NBFLayer(nn.Module):
     """One round of messages over a block. `NBFNet` describes the fields."""
 
     num_types: int
-    message: str
-    aggregator: str
+    message: str | Callable
+    aggregator: str | Callable
     dependent: bool
     fused: bool
     on_cpu: bool
@@ -65,21 +66,11 @@ class NBFLayer(nn.Module):
         else:
             table = self.param("relations", nn.initializers.normal(1.0), (self.num_types, dim))
             relations = jnp.broadcast_to(table, (copies, *table.shape))
-        inputs = block, states, relations, _boundary_values(queries), seeds
-        fused = functools.partial(aggregation.fused_aggregate, on_cpu=self.on_cpu)
-        aggregate: Callable = fused if self.fused else aggregation.aggregate
-        previous, statistics = aggregate(
-            *inputs, multiply=self.message == "distmult", probes=probes
+        previous, summaries = self._aggregate(block, states, relations, queries, seeds, probes)
+        scalers, summaries = (
+            3 if self.aggregator == "pna" else 1,
+            summaries.reshape(previous.size // dim, -1),
         )
-
-        if self.aggregator == "pna":
-            scalers, summaries = 3, statistics.reshape(-1, 4 * dim)
-        elif self.aggregator == "sum":
-            counts = aggregation.message_counts(block).astype(statistics.dtype)
-            totals = statistics[:, :, 0] * counts[None, :, None]
-            scalers, summaries = 1, totals.reshape(-1, dim)
-        else:
-            scalers, summaries = 1, statistics[:, :, 1].reshape(-1, dim)
         init = _uniform(dim + scalers * summaries.shape[1])
         vectors = {"bias": init, "gain": nn.initializers.ones, "shift": nn.initializers.zeros}
         weights = state_update.UpdateWeights(
@@ -91,6 +82,44 @@ class NBFLayer(nn.Module):
         scales = jnp.tile(block.nodes.scale, copies).astype(previous.dtype)
         return update(weights, previous.reshape(-1, dim), summaries, scales).reshape(previous.shape)
 
+    @nn.nowrap
+    def _aggregate(
+        self,
+        block: jraph.GraphsTuple,
+        states: Senders,
+        relations: Relations,
+        queries: QueryVectors,
+        seeds: Seeds,
+        probes: Probes | None,
+    ) -> tuple[States, Float[Array, "copies rows ..."]]:
+        """Each row's previous state, and what its messages come to."""
+        sources, multiply = _boundary_values(queries), self.message == "distmult"
+        if self.fused:
+            previous, statistics = aggregation.fused_aggregate(
+                block,
+                states,
+                relations,
+                sources,
+                seeds,
+                multiply=multiply,
+                probes=probes,
+                on_cpu=self.on_cpu,
+            )
+        else:
+            usual = functools.partial(message_of, multiply)
+            message = self.message if callable(self.message) else usual
+            sent = aggregation.every_message(
+                block, states, relations, sources[seeds], message, probes
+            )
+            previous = states[:, block.nodes.previous]
+            if callable(self.aggregator):
+                return previous, self.aggregator(*sent, seeds.shape[1]).swapaxes(0, 1)
+            statistics = aggregation.summarise(block, *sent)
+        if self.aggregator == "sum":
+            counts = aggregation.message_counts(block).astype(statistics.dtype)
+            return previous, statistics[:, :, 0] * counts[None, :, None]
+        return previous, statistics if self.aggregator == "pna" else statistics[:, :, 1]
+
 
 class NBFNet(nn.Module):
     """No parameter belongs to an entity, so a trained model applies to any graph of its relations.
@@ -100,26 +129,34 @@ class NBFNet(nn.Module):
       dim: the width of a node's state.
       num_layers: rounds of messages, and so the longest path that counts.
       message: `distmult` multiplies a state by the edge's relation, and `transe` adds them.
-      aggregator: `pna`, `sum` or `max`.
+        Or a function of the two.
+      aggregator: `pna`, `sum` or `max`; or a function like `jraph.segment_sum`.
       dependent: whether a relation's vector is a linear function of the query's.
-      fused: False takes the reference form, which stores every message.
+      fused: False takes the reference form, which stores every message. A function as
+        `message` or `aggregator` always does.
       on_cpu: a promise to run on a CPU only, which makes tracing quicker.
     """
 
     num_relations: int
     dim: int = 32
     num_layers: int = 6
-    message: str = "distmult"
-    aggregator: str = "pna"
+    message: str | Callable = "distmult"
+    aggregator: str | Callable = "pna"
     dependent: bool = False
     fused: bool = True
     on_cpu: bool = False
+
+    @property
+    def is_fused(self) -> bool:
+        return self.fused and not (callable(self.message) or callable(self.aggregator))
 
     def setup(self) -> None:
         types, width = 2 * self.num_relations, 2 * self.dim
         self.queries = self.param("queries", nn.initializers.normal(1.0), (types, self.dim))
         self.layers = [
-            NBFLayer(types, self.message, self.aggregator, self.dependent, self.fused, self.on_cpu)
+            NBFLayer(
+                types, self.message, self.aggregator, self.dependent, self.is_fused, self.on_cpu
+            )
             for _ in range(self.num_layers)
         ]
         self.hidden = _dense(width, width)

@@ -1,5 +1,7 @@
 """AKD-KGC's loss: learn from the facts and from a teacher, and trust whichever does better."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -65,14 +67,20 @@ def adaptive_distillation(
     temperature: float = 1.0,
     distill: bool = True,
     where: Mask = True,
+    weighting: Callable[[Scalar, Scalar], Scalar | float] | None = None,
 ) -> Distillation:
-    """alpha `weighted_bce` + (1 - alpha) `symmetric_kl`. Without `distill`, alpha is 1."""
+    """alpha `weighted_bce` + (1 - alpha) `symmetric_kl`. Without `distill`, alpha is 1.
+
+    Alpha is `weighting(the student's error, the teacher's)`, by default `adaptive_weight`.
+    """
     teacher, where = jax.lax.stop_gradient(teacher), jnp.broadcast_to(where, student.shape)
     own_error, teacher_error = (
         masked_mean(optax.sigmoid_binary_cross_entropy(logits, is_true), where)
         for logits in (student, teacher)
     )
-    alpha = adaptive_weight(own_error, teacher_error, tau=tau) if distill else jnp.ones(())
+    weighting = weighting or functools.partial(adaptive_weight, tau=tau)
+    alpha = jnp.asarray(weighting(own_error, teacher_error) if distill else 1, student.dtype)
+    alpha = jax.lax.stop_gradient(alpha)
     data = masked_mean(weighted_bce(student, is_true, where=where), where.any(-1))
     kl = masked_mean(
         symmetric_kl(student, teacher, temperature=temperature, where=where), where.any(-1)

@@ -7,7 +7,7 @@ either, so that equal objectives share one compiled step.
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -16,7 +16,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from kgjax.data.graph import Slot, Triples
-from kgjax.models.embedding import Candidates, EmbeddingModel, RelationRows, Rows
+from kgjax.errors import KgjaxError
+from kgjax.models.embedding import Applied, Candidates, EmbeddingModel, RelationRows, Rows
 from kgjax.objectives.losses import margin_loss, self_adversarial_loss, softmax_loss
 from kgjax.objectives.negatives import (
     Corruptions,
@@ -26,6 +27,8 @@ from kgjax.objectives.negatives import (
     SlotChances,
 )
 from kgjax.ops import AnyArray
+from kgjax.ops.answers import AnswerIndex
+from kgjax.ops.bridge import check_range
 from kgjax.ops.lookup import NO_ROW, gather_rows
 from kgjax.runtime import devices
 
@@ -35,7 +38,8 @@ TripleRows = tuple[Rows, RelationRows, Rows]
 # Ids, or their rows, for each slot that has negatives. None stands for a whole table.
 BySlot = dict[Slot, Any]
 
-
+# Each example's loss, from its own score, its negatives' and `where` those count.
+AnyLoss = Callable[..., Array]
 # How much each slot's term counts, by relation.
 SlotWeights = Float[AnyArray, "relations 3"]
 
@@ -59,6 +63,22 @@ class Examples:
         sizes = self.num_entities, self.num_relations, self.num_entities
         counts = (np.bincount(self.triples[:, slot], minlength=sizes[slot]) for slot in Slot)
         return [count / len(self.triples) for count in counts]
+
+    def without_facts(
+        self, triples: Triples, slot: Slot, drawn: Any, count: int
+    ) -> Int[np.ndarray, "triples count"]:
+        """What a user's sampler has drawn, with NO_ROW wherever it would make a training fact."""
+        ids, shape = np.asarray(drawn), (len(triples), count)
+        if ids.shape != shape or ids.dtype.kind not in "iu":
+            raise KgjaxError(f"The sampler gave {ids.dtype} {ids.shape}, not ids of shape {shape}.")
+        check_range(ids.ravel(), self.num_entities, "An id from the sampler")
+        corrupted = np.repeat(triples, count, axis=0)
+        corrupted[:, slot] = ids.ravel()
+        return np.where(self._facts.contains(corrupted).reshape(shape), NO_ROW, ids)
+
+    @functools.cached_property
+    def _facts(self) -> AnswerIndex:
+        return AnswerIndex(self.triples, Slot.TAIL)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,13 +122,17 @@ class Objective(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class OwnNegatives:
-    """Each example has its own corrupted copies: `count` in each of a few weighted terms."""
+    """Each example has its own corrupted copies: `count` in each of a few weighted terms.
 
-    model: EmbeddingModel
-    loss: Loss
+    A user's `sampler` draws the entities of the first term.
+    """
+
+    model: EmbeddingModel | Applied
+    loss: AnyLoss
     term_weights: tuple[float, ...]
     count: int
     corrupts_relations: bool
+    sampler: Callable | None = None
 
     def ids_per_step(self, batch_size: int) -> int:
         return batch_size * len(self.term_weights) * self.count
@@ -116,7 +140,15 @@ class OwnNegatives:
     def draw(
         self, examples: Examples, rng: np.random.Generator, positions: Positions
     ) -> Corruptions:
-        return examples.sampler.corrupt(rng, positions, examples.terms, self.count)
+        drawn = examples.sampler.corrupt(rng, positions, examples.terms, self.count)
+        for slot in (Slot.HEAD, Slot.TAIL) if self.sampler else ():
+            is_asked = drawn.slots[..., 0] == slot
+            if len(triples := examples.triples[positions[is_asked]]):
+                ids = self.sampler(rng, triples.copy(), slot, self.count, examples)  # type: ignore[misc]
+                drawn.replacements[is_asked, 0] = examples.without_facts(
+                    triples, slot, ids, self.count
+                )
+        return drawn
 
     def negative_ids(self, negatives: Corruptions) -> BySlot:
         # Heads and tails come from one table, so one lookup serves both.
@@ -149,7 +181,7 @@ class OwnNegatives:
 class _CandidateObjective:
     """A batch meets one list of candidates for each slot, so scoring is one pairwise product."""
 
-    model: EmbeddingModel
+    model: EmbeddingModel | Applied
     # Those whose term counts for some relation.
     slots: tuple[Slot, ...]
 
@@ -181,7 +213,7 @@ class _CandidateObjective:
 class SharedNegatives(_CandidateObjective):
     """The examples of a step share `count` sampled candidates for each slot."""
 
-    loss: Loss
+    loss: AnyLoss
     count: int
 
     def ids_per_step(self, batch_size: int) -> int:
@@ -216,6 +248,16 @@ class OneVersusAll(_CandidateObjective):
 
     def negative_ids(self, negatives: Any) -> BySlot:
         return dict.fromkeys(self.slots)
+
+    def slot_losses(
+        self, triples: Batch, rows: TripleRows, negatives: Any, slot: Slot, candidates: Candidates
+    ) -> Losses:
+        if not (isinstance(self.model, Applied) and self.model.is_dense):
+            return super().slot_losses(triples, rows, negatives, slot, candidates)
+        # Scoring the answer apart would run the dense layers again.
+        scores = self.model.score_candidates(*rows, slot, candidates)
+        positive = scores.at[jnp.arange(len(triples)), triples[:, slot]].get(mode="clip")
+        return self.term(positive, scores, negatives, slot)
 
     def term(self, positive: Losses, scores: Array, negatives: Any, slot: Slot) -> Losses:
         return jax.nn.logsumexp(scores / self.temperature, axis=-1) - positive / self.temperature

@@ -16,7 +16,18 @@ def metrics_table(results: dict[str, Any], breakdown: str | None = None) -> pd.D
         rows = {name: {k: v for k, v in row.items() if k != "raw"} for name, row in groups.items()}
     else:
         rows = {name: row for name, row in results.items() if "mrr" in row}
-    return pd.DataFrame([{breakdown or "split": name} | row for name, row in rows.items()])
+    table = pd.DataFrame([{breakdown or "split": name} | row for name, row in rows.items()])
+    return table.assign(protocol=[_protocol(results, "" if breakdown else name) for name in rows])
+
+
+def _protocol(results: dict[str, Any], row: str) -> str:
+    """Such as `filter=train+valid ties=mean unseen=rank`."""
+    protocol = results.get("protocol", {})
+    split = "valid" if "valid" in row.split("_") or "test" not in protocol else "test"
+    splits = protocol.get(split, {}).get("filtered_by")
+    found = {} if splits is None else {"filter": "+".join(splits * (not row.endswith("_raw")))}
+    found |= {name: protocol[name] for name in ("ties", "unseen") if name in protocol}
+    return " ".join(f"{name}={value or 'none'}" for name, value in found.items())
 
 
 def findings_table(findings: dict[str, Any], prefix: str = "") -> pd.DataFrame:

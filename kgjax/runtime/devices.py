@@ -54,9 +54,10 @@ def split(arrays: PyTree, axis: int | None = 0) -> PyTree:
     return jax.lax.with_sharding_constraint(arrays, layout(axis))
 
 
-def to_host(array: jax.Array) -> np.ndarray:
-    """The whole array, on every host."""
-    return np.asarray(array if array.is_fully_addressable else _replicate(array))
+def to_host(array: Any) -> np.ndarray:
+    """The whole array, on every host. A user's scorer may give one that is there already."""
+    is_spread = isinstance(array, jax.Array) and not array.is_fully_addressable
+    return np.asarray(_replicate(array) if is_spread else array)
 
 
 def map_shards(

@@ -55,6 +55,8 @@ class SavedModel:
     calibration: Float[np.ndarray, "slots 2"] | None = None
     # What the default probability is computed from. A model of format 1 has none.
     chances: Mapping[str, Any] | None = None
+    # Some of its scores, if a user's code made them.
+    witness: Float[np.ndarray, " scores"] | None = None
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -65,7 +67,11 @@ def write_model(folder: Path, model: SavedModel) -> None:
         previous.rename(folder)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    fitted = {"thresholds": model.thresholds, "calibration": model.calibration}
+    fitted = {
+        "thresholds": model.thresholds,
+        "calibration": model.calibration,
+        "witness": model.witness,
+    }
     fitted |= traverse_util.flatten_dict({"chances": dict(model.chances or {})}, sep="/")
     weights, tables = traverse_util.flatten_dict(model.weights, sep="/"), _sharded_tables(model)
     if tables:

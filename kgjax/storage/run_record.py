@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -20,6 +20,7 @@ class RunRecord:
       added_keys: the keys that did not exist when it began.
       names_entities: whether its entities have names or types, which the fingerprint leaves out.
       started_from: a digest of the model that `--start_from` named, if any.
+      parts: a digest of the code of each part that a user supplied, by its name.
     """
 
     settings: Settings
@@ -28,6 +29,7 @@ class RunRecord:
     fingerprint: str = ""
     names_entities: bool = False
     started_from: str = ""
+    parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "RunRecord":
@@ -39,6 +41,7 @@ class RunRecord:
             record["data_fingerprint"],
             record["names_entities"],
             record.get("started_from", ""),
+            record.get("parts", {}),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -49,7 +52,7 @@ class RunRecord:
             "added_keys": list(self.added_keys),
             "data_fingerprint": self.fingerprint,
             "names_entities": self.names_entities,
-        } | ({"started_from": self.started_from} if self.started_from else {})
+        } | {name: x for name in ("started_from", "parts") if (x := getattr(self, name))}
 
     def on(self, data: KnowledgeGraph | GraphPair, other_sources: str = "") -> "RunRecord":
         """This run on some data. `other_sources` is a digest of what else it reads."""
@@ -84,6 +87,11 @@ class RunRecord:
             if json.dumps(old.get(name)) != json.dumps(new.get(name))
             and method.key(name, "").rerun not in ignored
             and name not in unchecked
+        ]
+        found += [
+            f"the code of {name} has changed"
+            for name, digest in self.parts.items()
+            if later.parts.get(name, digest) != digest
         ]
         if self.started_from != later.started_from:
             found.append(

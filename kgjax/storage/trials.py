@@ -1,5 +1,6 @@
 """A sweep's folder: which sweep it holds, and the journal of its trials."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +10,9 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from kgjax.storage.files import keep_whole_lines, read_versioned_json, upgraded, write_json
 from kgjax.storage.run_record import RunRecord
-from kgjax.storage.workdir import Workdir
+from kgjax.storage.workdir import TRIALS, Workdir
 
-BASE, JOURNAL, TRIALS = "sweep.json", "trials.journal", "trials"
+BASE, JOURNAL = "sweep.json", "trials.journal"
 # The folder's lock excludes other writers. Optuna's outlasts a kill, and is a symbolic link, which
 # Google Drive cannot hold.
 _NO_LOCK: Any = SimpleNamespace(acquire=lambda: True, release=lambda: None)
@@ -42,6 +43,7 @@ def write_base(folder: Path, base: RunRecord) -> None:
     write_json(folder / BASE, base.to_json())
 
 
-def any_trial(folder: Path) -> RunRecord | None:
+def trial_runs(folder: Path) -> Iterator[RunRecord]:
+    """Those that have something to show."""
     runs = (Workdir(path).earlier_run() for path in sorted(folder.glob(f"{TRIALS}/*/")))
-    return next(filter(None, runs), None)
+    return filter(None, runs)

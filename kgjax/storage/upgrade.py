@@ -16,6 +16,9 @@ _FORMAT_1_BEHAVIOUR: dict[str, Settings] = {
     "completion": {
         "data.exact_split": True,
         "eval.filter_valid_by_test": True,
+        "eval.filter": "train,valid,test",
+        "eval.ties": "mean",
+        "eval.unseen": "rank",
         "eval.fit_queries": 1000,
         "eval.max_scores": 0,
         "train.focus": 0.0,
@@ -26,7 +29,12 @@ _FORMAT_1_READING: Settings = {"data.relation": "", "data.where": "", "data.ids"
 _FORMAT_1_EMBEDDING: Settings = {"train.answers_together": 1}
 _DENSE_PRESETS = ("fb15k237", "codex-m")
 _FORMAT_1_METHODS: dict[str, Settings] = {
-    "ermf": {"fusion.weighed_on": "seeds", "eval.csls": 0, "loss.negative_weight": 30.0},
+    "ermf": {
+        "fusion.kind": "three_levels",
+        "fusion.weighed_on": "seeds",
+        "eval.csls": 0,
+        "loss.negative_weight": 30.0,
+    },
     "matcher": {
         "channels.meaning": "false",
         "text.encoder": "",
@@ -36,6 +44,7 @@ _FORMAT_1_METHODS: dict[str, Settings] = {
     "nbfnet": {"train.epoch_size": 0},
     "akd_kgc": {
         "teacher.train.epoch_size": 0,
+        "loss.weighting": "adaptive",
         "text.top_layers": 1,
         "text.pools": 0,
         "text.held_out": 0.0,
@@ -78,6 +87,8 @@ def _from_format_1(record: dict[str, Any], earlier_stages: Sequence[str]) -> dic
         added = _FORMAT_1_READING | _FORMAT_1_BEHAVIOUR[task]
         if "train.relation_cap" in settings:
             added |= _FORMAT_1_EMBEDDING
+        if "model.inverse_relations" in settings:
+            added["model.penalty_power"] = 3 if settings["method"] == "complex" else 2
         added |= _FORMAT_1_METHODS.get(settings["method"], {})
         if "text.fine_tune" in settings:
             added["text.tune"] = "full" if settings["text.fine_tune"] else "adapters"

@@ -25,6 +25,8 @@ from kgjax.storage.run_record import RunRecord
 FITTED = "fitted.safetensors"
 # The filtered rank of each test query, which tells whether two runs differ.
 RANKS = "ranks.npy"
+# The folder of a sweep that holds its work folders.
+TRIALS = "trials"
 # How deep members of members may lie.
 _MOST_NESTING = 4
 _LIBRARIES = ("kgjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "numba")

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -66,33 +67,42 @@ def load_folder(
     )
     others = sorted(texts_from.glob("*")) if texts_from else []
     files = {str(role(path)): path for path in others if role(path) in TEXT_ROLES} | files
-    if "valid" in files:
-        plan.require_default(f"{folder} brings its own validation split")
-    graph, dates = _read_graph(files, folder.resolve().name, plan, extra_entities)
+    graph, dates = read_graph(files, folder.resolve().name, plan, extra_entities)
     if (second := folder / "inductive").is_dir():
         shared = {
             key: files[key] for key in ("entity_name", "entity_text", "nodes") if key in files
         }
         as_given = SplitPlan(reading=plan.reading)
-        inductive, _ = _read_graph(shared | _find_files(second), second.name, as_given)
+        inductive, _ = read_graph(shared | _find_files(second), second.name, as_given)
         inductive = inductive.with_relations(graph.relations)
         if not len(inductive.test):
             raise KgjaxError(f"{second} needs a test file, with the facts to predict.")
         graph = dataclasses.replace(graph, inductive=inductive)
+    return with_missing_splits(graph, files, plan, folder, dates)
 
-    if "valid" in files:
+
+def with_missing_splits(
+    graph: KnowledgeGraph,
+    given: Collection[str],
+    plan: SplitPlan,
+    source: object,
+    dates: Dates | None = None,
+) -> KnowledgeGraph:
+    """Carves out of train the splits that were not `given`."""
+    if "valid" in given:
+        plan.require_default(f"{source} brings its own validation split")
         return graph
-    if "test" in files or graph.inductive:
+    if "test" in given or graph.inductive:
         plan = dataclasses.replace(plan, test_fraction=0)
     try:
         return hold_out(graph, plan, dates)
     except TooSparseError as error:
-        logger.warning("%s: going on with every training row and no valid split. %s", folder, error)
+        logger.warning("%s: going on with every training row and no valid split. %s", source, error)
         return graph
 
 
-def _read_graph(
-    files: dict[str, Path], name: str, plan: SplitPlan, extra_entities: Sequence[str] = ()
+def read_graph(
+    files: Mapping[str, Any], name: str, plan: SplitPlan, extra_entities: Sequence[str] = ()
 ) -> tuple[KnowledgeGraph, Dates | None]:
     """The graph, and for a split by date, the dates of its training facts."""
     table = read_facts(files["train"], plan.reading)
@@ -150,7 +160,7 @@ def read_facts(path: Source, reading: Reading, train: Table | None = None) -> Ta
     return reading.read(path, train)
 
 
-def _read_parts(first: Table, files: dict[str, Path], plan: SplitPlan) -> dict[str, pd.DataFrame]:
+def _read_parts(first: Table, files: Mapping[str, Any], plan: SplitPlan) -> dict[str, pd.DataFrame]:
     train = facts_to_split(first, plan)
     parts, known = {"train": train}, train["relation"].unique()
     for part in (part for part in PARTS[1:] if part in files):

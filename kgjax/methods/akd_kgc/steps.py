@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -48,6 +49,7 @@ class StudentSettings:
     distill: bool
     tau: float
     temperature: float
+    weighting: Callable | None = None
 
 
 class TextInputs(NamedTuple):
@@ -130,6 +132,7 @@ def student_loss(
         tau=settings.tau,
         temperature=settings.temperature,
         distill=settings.distill,
+        weighting=settings.weighting,
         where=jnp.asarray(inputs.text.counts),
     )
 

@@ -11,6 +11,7 @@ from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from kgjax.config import schedule_of
+from kgjax.configs import chosen
 from kgjax.data import Slot
 from kgjax.data.graph import with_inverses
 from kgjax.data.keys import Ids
@@ -76,6 +77,7 @@ class StudentStage(TextStage):
             distill=config.loss.distill,
             tau=config.loss.tau,
             temperature=config.loss.distill_temperature,
+            weighting=rule if callable(rule := chosen(config, "loss.weighting")) else None,
         )
         self.steps = compile_steps(steps.init_student, steps.advance_student, self.settings)
 
@@ -148,10 +150,10 @@ class StudentStage(TextStage):
     def validate(self, weights: PyTree) -> dict[str, float]:
         if not self._fits_trust or not len(self._evaluator.graph.valid):
             return super().validate(weights)
-        chosen, metrics = self._best_trust(self._scorer(weights))
+        best, metrics = self._best_trust(self._scorer(weights))
         if self._config.eval.metric not in metrics:
-            metrics = super().validate(weights | {"trust": np.full(2, chosen, np.float32)})
-        return metrics | {"trust": chosen}
+            metrics = super().validate(weights | {"trust": np.full(2, best, np.float32)})
+        return metrics | {"trust": best}
 
     def finish(self, weights: PyTree) -> PyTree:
         reader, config = self.reader, self._config

@@ -1,7 +1,5 @@
-"""The embedding methods: every model of `EMBEDDING_MODELS`."""
+"""The embedding methods: every `EmbeddingModel`, built in or a user's."""
 
-import jax
-import numpy as np
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
@@ -23,9 +21,8 @@ def carry_over(
     config: ConfigDict, weights: PyTree, trained: KnowledgeGraph, graph: KnowledgeGraph
 ) -> PyTree:
     """A known label keeps its row, and a new one starts as the mean of those like it."""
-    table = weights["entities"]
-    table = devices.to_host(table) if isinstance(table, jax.Array) else np.asarray(table)
-    return {
+    table = devices.to_host(weights["entities"])
+    return weights | {
         "entities": entity_rows(table, trained, graph),
         "relations": relation_rows(weights["relations"], trained, graph),
     }
@@ -37,10 +34,8 @@ def build_scorer(
     table, is_sharded = weights["entities"], config.train.shard_tables
     if is_sharded:
         table = on_devices(table, graph.num_entities)
-    placed = {
-        "entities": table if is_sharded else devices.put(table),
-        "relations": devices.put(weights["relations"]),
-    }
+    placed = devices.put(weights | {"entities": None})
+    placed["entities"] = table if is_sharded else devices.put(table)
     return EmbeddingScorer(build_model(config, graph), placed, is_sharded)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
 
-from kgjax.configs import config_names
 from kgjax.data import KnowledgeGraph, Slot, Triples
 from kgjax.errors import KgjaxError
-from kgjax.models import EMBEDDING_MODELS, EmbeddingModel
+from kgjax.models import EmbeddingModel, model_named
+from kgjax.models.embedding import TABLES, Applied
 from kgjax.ops.lookup import gather_rows, gather_shared_rows
 from kgjax.ops.tiles import next_power_of_two, tiles
 from kgjax.runtime import devices
@@ -21,10 +21,12 @@ _TRIPLES_PER_TILE = 2048
 
 
 def build_model(config: ConfigDict, graph: KnowledgeGraph) -> EmbeddingModel:
-    if config.method not in EMBEDDING_MODELS:
-        names = ", ".join(sorted({*config_names(), *EMBEDDING_MODELS} - {config.method}))
-        raise KgjaxError(f"There is no method named {config.method!r}. Choose from {names}.")
-    return EMBEDDING_MODELS[config.method](graph.num_entities, graph.num_relations, **config.model)
+    model = model_named(config.method)
+    if unknown := set(config.model) - {field.name for field in dataclasses.fields(model)}:
+        raise KgjaxError(
+            f"The config has model.{min(unknown)}, and {model.__name__} no such field."
+        )
+    return model(graph.num_entities, graph.num_relations, **config.model)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class EmbeddingScorer:
         return _complete(self.model, self.is_sharded, slot, self.weights, triples)
 
     def vectors(self) -> dict[str, Array]:
-        return self.weights
+        return {name: self.weights[name] for name in TABLES}
 
 
 def _rows(is_sharded: bool, weights: PyTree, triples: Array) -> tuple[Array, Array, Array]:
@@ -59,7 +61,8 @@ def _score(
     model: EmbeddingModel, is_sharded: bool, slot: Slot, weights: PyTree, triples: Array
 ) -> Array:
     with jax.default_matmul_precision("highest"):
-        return model.score(*_rows(is_sharded, weights, model.orient(triples, slot)[0]))
+        rows = _rows(is_sharded, weights, model.orient(triples, slot)[0])
+        return Applied(model, weights).score(*rows)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -84,12 +87,14 @@ def _complete_on_shares(
     """Each device scores the entities whose rows it has."""
     triples, slot = model.orient(triples, slot)
     rows = _rows(True, weights, triples)
+    dense = {name: x for name, x in weights.items() if name not in TABLES}
     if slot == Slot.RELATION:
-        return model.score_candidates(*rows, slot, weights["relations"][: model.num_relations])
+        relations = weights["relations"][: model.num_relations]
+        return Applied(model, dense).score_candidates(*rows, slot, relations)
 
-    def against(rows: tuple[Array, Array, Array], candidates: Array) -> Array:
-        return model.score_candidates(*rows, slot, candidates).T
+    def against(whole: tuple, candidates: Array) -> Array:
+        return Applied(model, whole[0]).score_candidates(*whole[1], slot, candidates).T
 
-    scores = devices.map_shards(against, rows, weights["entities"]).T
+    scores = devices.map_shards(against, (dense, rows), weights["entities"]).T
     is_entity = jnp.arange(scores.shape[1])[None] < model.num_entities
     return devices.split(jnp.where(is_entity, scores, jnp.finfo(scores.dtype).min), 1)

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 
 from kgjax import objectives
 from kgjax.config import schedule_of
+from kgjax.configs import chosen
 from kgjax.data import Slot, Triples
 from kgjax.data.graph import with_inverses
 from kgjax.data.keys import distinct, pair_keys
@@ -91,7 +92,8 @@ class EmbeddingStage(Stage):
         triples[draw.is_padding] = NO_ROW
         rate = np.float32(train.learning_rate * train.decay**draw.epoch)
         negatives = self._objective.draw(self._examples, draw.rng, draw.positions)
-        return Batch(draw.steps, Inputs(triples, negatives, rate, self._slot_weights))
+        seeds = draw.rng.integers(2**31, size=len(triples), dtype=np.int32)
+        return Batch(draw.steps, Inputs(triples, negatives, rate, self._slot_weights, seeds))
 
     def shard(self, state: State) -> PyTree:
         return steps.shared_axes(self.settings, state)
@@ -105,7 +107,7 @@ class EmbeddingStage(Stage):
             return jax.device_get(weights)
         # A sharded table may be too large for one host.
         entities = devices.put(weights["entities"], 0)
-        return {"entities": entities, "relations": jax.device_get(weights["relations"])}
+        return jax.device_get(weights | {"entities": None}) | {"entities": entities}
 
     def rehearse(self, weights: PyTree) -> None:
         self._evaluator.rehearse(EmbeddingScorer(self._model, weights, bool(self.table_rows)))
@@ -141,21 +143,24 @@ def _build_objective(
     if kind == "auto":
         affordable = model.num_entities <= _MOST_ENTITIES_FOR_ONE_VERSUS_ALL
         kind = "shared" if config.loss.kind != "softmax" else "all" if affordable else "sampled"
-    loss = Loss(config.loss.kind, config.loss.margin, config.loss.temperature)
+    loss = chosen(config, "loss.kind")
+    loss = loss if callable(loss) else Loss(loss, config.loss.margin, config.loss.temperature)
+    sampler = drawn if callable(drawn := chosen(config, "negatives.kind")) else None
     relations = model.relation_rows
     principle_weight = config.loss.get("principle_weight", 0.0)
     principles = objectives.principle_slots(triples, relations)
 
-    if kind in _SLOT_CHANCES:
+    if kind in _SLOT_CHANCES or sampler:
         if config.loss.relation_weight:
             raise KgjaxError(
                 "loss.relation_weight needs negatives.kind shared, sampled or all. Set it to 0."
             )
-        terms, weights = [_SLOT_CHANCES[kind](triples, relations)], [1.0]
+        terms, weights = [_SLOT_CHANCES["unif" if sampler else kind](triples, relations)], [1.0]
         if principle_weight:
             terms, weights = [*terms, principles], [*weights, principle_weight]
         corrupts_relations = any(chances[:, Slot.RELATION].any() for chances in terms)
-        return OwnNegatives(model, loss, tuple(weights), count, corrupts_relations), terms, None
+        objective = OwnNegatives(model, loss, tuple(weights), count, corrupts_relations, sampler)
+        return objective, terms, None
 
     # With inverses among the examples, every query for a head is already one for a tail.
     sides = [0.0 if model.inverse_relations else 1.0, config.loss.relation_weight, 1.0]
@@ -163,8 +168,11 @@ def _build_objective(
     slots = tuple(slot for slot in Slot if slot_weights[:, slot].any())
     if kind == "shared":
         return SharedNegatives(model, slots, loss, count), [], slot_weights
-    if loss.kind != "softmax":
-        raise KgjaxError(f"negatives.kind={kind} needs loss.kind=softmax.")
+    if config.loss.kind != "softmax":
+        raise KgjaxError(
+            f"negatives.kind={kind} needs loss.kind=softmax. For another loss take `shared`, "
+            "which has every entity if negatives.count is at least their number."
+        )
     if kind == "sampled":
-        return SampledSoftmax(model, slots, loss.temperature, count), [], slot_weights
-    return OneVersusAll(model, slots, loss.temperature), [], slot_weights
+        return SampledSoftmax(model, slots, config.loss.temperature, count), [], slot_weights
+    return OneVersusAll(model, slots, config.loss.temperature), [], slot_weights

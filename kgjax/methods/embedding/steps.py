@@ -12,8 +12,10 @@ import optax
 from jaxtyping import Array, Float, Int, PyTree
 
 from kgjax.data import Slot
+from kgjax.errors import KgjaxError
 from kgjax.models import EmbeddingModel, TransE, TransEMTP, TransH
-from kgjax.objectives.embedding import Objective, OwnNegatives
+from kgjax.models.embedding import TABLES, Applied
+from kgjax.objectives.embedding import Loss, Objective, OwnNegatives
 from kgjax.objectives.negatives import Corruptions
 from kgjax.ops.bridge import kernel_or_plain
 from kgjax.ops.cpu.translation import margin_sgd_steps
@@ -22,7 +24,7 @@ from kgjax.ops.row_updates import update_rows, update_shared_rows
 from kgjax.runtime import devices
 from kgjax.training.stage import Totals, take_steps
 
-# The `weights` and `optimizer` state of each table.
+# The `weights` and `optimizer` state of each table, and of each dense parameter or layer.
 State = dict[str, dict[str, PyTree]]
 Losses = Float[Array, " steps"]
 
@@ -33,7 +35,7 @@ OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
     "adam": optax.adam,
 }
 
-_TABLES = {Slot.HEAD: "entities", Slot.RELATION: "relations", Slot.TAIL: "entities"}
+_TABLE_OF = {Slot.HEAD: "entities", Slot.RELATION: "relations", Slot.TAIL: "entities"}
 
 
 class Inputs(NamedTuple):
@@ -43,6 +45,8 @@ class Inputs(NamedTuple):
     learning_rate: Any
     # The `SlotWeights` of an objective that has candidates for each slot.
     slot_weights: Any = None
+    # For each step, what its dropout is drawn from.
+    seeds: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +76,13 @@ def init(settings: StepSettings, key: jax.Array, given: PyTree = None) -> State:
     model = settings.model.clone(
         num_entities=devices.padded(rows) if settings.shard_tables else rows
     )
-    weights = model.init(key, jnp.zeros((1, 3), jnp.int32))["params"]
+    variables = model.init(key, jnp.zeros((1, 3), jnp.int32))
+    if others := set(variables) - {"params"}:
+        raise KgjaxError(
+            f"{type(model).__name__} keeps {min(others)}, and a model may have only parameters. "
+            "Use LayerNorm in place of BatchNorm."
+        )
+    weights = variables["params"]
     slots = {name: settings.optimizer(1.0).init(table) for name, table in weights.items()}
     return _laid_out(settings, {"weights": dict(weights), "optimizer": slots})
 
@@ -102,31 +112,34 @@ def advance(
 def plain_steps(
     settings: StepSettings, state: State, inputs: Inputs, first: Any, stop: Any
 ) -> tuple[State, Totals]:
-    def take(state: State, batch: tuple[Array, Any]) -> tuple[State, Array]:
-        return step(settings, state, Inputs(*batch, *inputs[2:]))
+    def take(state: State, batch: tuple[Array, Any, Any]) -> tuple[State, Array]:
+        return step(settings, state, Inputs(*batch[:2], *inputs[2:4], batch[2]))
 
-    return take_steps(take, state, inputs[:2], first, stop)
+    return take_steps(take, state, (*inputs[:2], inputs.seeds), first, stop)
 
 
 def step(settings: StepSettings, state: State, inputs: Inputs) -> tuple[State, Float[Array, ""]]:
     """One step, whose triples and negatives have no axis of steps."""
     triples, negatives = devices.split(inputs.triples), inputs.negatives
     rival_ids = settings.objective.negative_ids(negatives)
-    tables = [_TABLES[slot] for slot in (*Slot, *rival_ids)]
+    tables = [_TABLE_OF[slot] for slot in (*Slot, *rival_ids)]
     ids = [*triples.T, *rival_ids.values()]
 
-    def total_loss(rows: list[Array]) -> Array:
+    dense = {name: x for name, x in state["weights"].items() if name not in TABLES}
+    key = None if inputs.seeds is None else jax.random.key(inputs.seeds)
+
+    def total_loss(rows: list[Array], dense: PyTree) -> Array:
         head, relation, tail, *rivals = rows
         true_rows, by_slot = (head, relation, tail), dict(zip(rival_ids, rivals, strict=True))
-        losses = settings.objective.losses(
-            triples, true_rows, negatives, by_slot, inputs.slot_weights
-        )
+        model = Applied(settings.model, dense, key)
+        objective = dataclasses.replace(settings.objective, model=model)  # type: ignore[type-var]
+        losses = objective.losses(triples, true_rows, negatives, by_slot, inputs.slot_weights)
         if settings.penalty:
-            losses += settings.penalty * settings.model.penalty(*true_rows)
+            losses += settings.penalty * model.penalty(*true_rows)
         return jnp.where(triples[:, Slot.HEAD] == NO_ROW, 0, losses).sum()
 
     rows = [_gather(settings, state, name, part) for name, part in zip(tables, ids, strict=True)]
-    loss, gradients = jax.value_and_grad(total_loss)(rows)
+    loss, (gradients, by_dense) = jax.value_and_grad(total_loss, (0, 1))(rows, dense)
 
     uses = jnp.zeros(settings.model.relation_rows).at[triples[:, 1]].add(1, mode="drop")
     damping = jnp.minimum(1, settings.relation_cap / jnp.maximum(uses, 1))[:, None]
@@ -135,14 +148,18 @@ def step(settings: StepSettings, state: State, inputs: Inputs) -> tuple[State, F
             gradients[index] *= gather_rows(damping, ids[index])
 
     updated: State = {"weights": {}, "optimizer": {}}
-    for name, table in state["weights"].items():
+    optimizer = settings.optimizer(inputs.learning_rate)
+    for name, gradient in by_dense.items():
+        change, updated["optimizer"][name] = optimizer.update(gradient, state["optimizer"][name])
+        updated["weights"][name] = optax.apply_updates(dense[name], change)
+    for name in TABLES:
         places = [index for index, owner in enumerate(tables) if owner == name]
         update: Any = (
             update_shared_rows if settings.shard_tables and name == "entities" else update_rows
         )
         updated["weights"][name], updated["optimizer"][name] = update(
-            settings.optimizer(inputs.learning_rate),
-            table,
+            optimizer,
+            state["weights"][name],
             state["optimizer"][name],
             [ids[index] for index in places],
             [gradients[index] for index in places],
@@ -167,6 +184,7 @@ def is_fusable(settings: StepSettings) -> bool:
         type(model) in (TransE, TransEMTP, TransH)
         and (model.norm, model.unit_ball) == (1, True)
         and isinstance(objective, OwnNegatives)
+        and isinstance(objective.loss, Loss)
         and objective.loss.kind == "margin"
         and settings.optimizer is optax.sgd
         and not settings.penalty

@@ -10,6 +10,7 @@ from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from kgjax.config import schedule_of
+from kgjax.configs import chosen
 from kgjax.evaluation.alignment import CosineScores, PairEvaluator
 from kgjax.methods import matching
 from kgjax.methods.ermf import steps, weighing
@@ -17,7 +18,7 @@ from kgjax.methods.ermf.inputs import JointGraph
 from kgjax.methods.ermf.steps import Constants, Inputs, State, share_entities
 from kgjax.methods.ermf.translations import Translations
 from kgjax.models.ermf import ERMF, Entities
-from kgjax.models.fusion import Fusion
+from kgjax.models.fusion import Fusion, UsersFusion
 from kgjax.ops.nearest import candidate_pairs, distinct_pairs, pair_dots, unit_rows
 from kgjax.runtime import devices
 from kgjax.training.epochs import Epochs
@@ -36,9 +37,8 @@ class ERMFStage(Stage):
     def __init__(self, config: ConfigDict, evaluator: PairEvaluator):
         self._config, self._evaluator, train = config, evaluator, config.train
         self.joint = joint = JointGraph(config, evaluator.pair, evaluator.hardware)
-        fusion = Fusion(**config.fusion)
         self.model = ERMF(
-            joint.size, joint.num_relations, config.model.dim, joint.modalities, fusion
+            joint.size, joint.num_relations, config.model.dim, joint.modalities, _fusion(config)
         )
         self.translations = Translations(config, joint) if "relations" in joint.modalities else None
         guides = self.translations.guides if self.translations else None
@@ -166,6 +166,13 @@ class ERMFStage(Stage):
             "attention": dict(zip(self.joint.modalities, attention.T, strict=True)),
             "matching": matching.calibrated_matching(pair, pairs, logits)._asdict(),
         }
+
+
+def _fusion(config: ConfigDict) -> Fusion | UsersFusion:
+    if callable(join := chosen(config, "fusion.kind")):
+        return UsersFusion(join)
+    switches = "soft_attention", "cross_attention", "multi_layer", "weighed_on"
+    return Fusion(*(config.fusion[name] for name in switches))
 
 
 def sides_for_csls(vectors: np.ndarray, hubness: np.ndarray, border: int) -> list[np.ndarray]:

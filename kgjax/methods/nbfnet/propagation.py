@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 from ml_collections import ConfigDict
 
+from kgjax.configs import chosen
 from kgjax.data import KnowledgeGraph, Triples
 from kgjax.data.graph import invert
 from kgjax.models.nbfnet import NBFNet, Reading
@@ -35,8 +36,9 @@ class Propagation:
     """A model, the graph that its messages run over, and the plans that suit the two."""
 
     def __init__(self, config: ConfigDict, graph: KnowledgeGraph, hardware: Hardware):
-        fields = config.model.to_dict()
-        self._form, self._gigabytes = fields.pop("propagation"), fields.pop("memory_gb")
+        self._form, self._gigabytes = config.model.propagation, config.model.memory_gb
+        fields = {name: config.model[name] for name in ("dim", "num_layers", "dependent", "fused")}
+        fields |= {name: chosen(config, f"model.{name}") for name in ("message", "aggregator")}
         self.model = NBFNet(graph.num_relations, on_cpu=not hardware.is_accelerator, **fields)
         self.facts = FactGraph(graph.train, graph.num_entities, graph.num_relations)
         self._train, self._hardware = graph.train, hardware
@@ -56,7 +58,7 @@ class Propagation:
         budget = self._gigabytes * 2**30 or (device_bytes / 2 if device_bytes else cpu_bytes)
         vectors = _TRAINING_VECTORS if training else _FORWARD_VECTORS
         # The reference holds every message, and the fused forms only ids and chunks' totals.
-        edge_vectors = 0.3 if self.model.fused else vectors
+        edge_vectors = 0.3 if self.model.is_fused else vectors
         most_rows = int(budget / (4 * self.model.dim * vectors))
         allowance = (
             _CPU_RANKING_ALLOWANCE if is_ranking and not (self._gigabytes or device_bytes) else 1

@@ -7,6 +7,7 @@ share a block.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -28,6 +29,8 @@ from kgjax.ops.graphs.chunked_aggregation import (
     States,
     Statistics,
 )
+
+Messages = Float[Array, "messages copies dim"]
 
 
 class BlockRows(NamedTuple):
@@ -54,20 +57,39 @@ def aggregate(
     An edge's message is its sender's state times, or else plus, its relation's vector.
     `sources[seeds]`, the boundary value, is one more message.
     """
-    rows = seeds.shape[1]
+    message = functools.partial(chunked.message_of, multiply)
+    messages, receivers = every_message(block, states, relations, sources[seeds], message, probes)
+    return states[:, block.nodes.previous], summarise(block, messages, receivers)
+
+
+def every_message(
+    block: jraph.GraphsTuple,
+    states: Senders,
+    relations: Relations,
+    boundary: States,
+    message: Callable[[Array, Array], Array],
+    probes: Probes | None = None,
+) -> tuple[Messages, Int[Array, " messages"]]:
+    """The edges' messages and then the boundary values, with the row that each one goes to."""
     sent, kinds = states.swapaxes(0, 1)[block.senders], relations.swapaxes(0, 1)[block.edges]
-    messages = chunked.message_of(multiply, sent, kinds)
+    messages = message(sent, kinds)
     if probes is not None:
         messages *= 1 + (probes - jax.lax.stop_gradient(probes))[:, None, None]
-    messages = jnp.concatenate([messages, sources[seeds.T]])
     receivers = chunks.owners(message_counts(block) - 1, len(block.senders))
-    receivers = jnp.concatenate([receivers, jnp.arange(rows, dtype=receivers.dtype)])
+    own = jnp.arange(boundary.shape[1], dtype=receivers.dtype)
+    return jnp.concatenate([messages, boundary.swapaxes(0, 1)]), jnp.concatenate([receivers, own])
+
+
+def summarise(
+    block: jraph.GraphsTuple, messages: Messages, receivers: Int[Array, " messages"]
+) -> Statistics:
+    rows = len(block.nodes.spans)
     total, squares = (jraph.segment_sum(x, receivers, rows) for x in (messages, messages**2))
     high, low = (
         reduce(messages, receivers, rows) for reduce in (jraph.segment_max, jraph.segment_min)
     )
     reduced = (each.swapaxes(0, 1) for each in (total, squares, high, low))
-    return states[:, block.nodes.previous], chunked.statistics_of(message_counts(block), *reduced)
+    return chunked.statistics_of(message_counts(block), *reduced)
 
 
 def fused_aggregate(
