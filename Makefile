@@ -7,7 +7,7 @@ COLAB := jax==0.7.2 flax==0.11.2 orbax-checkpoint==0.11.32 optax==0.2.8 absl-py=
 	numpy==2.1.3 pandas==2.2.3 pyarrow==23.0.1 scipy==1.16.3 scikit-learn==1.6.1 matplotlib==3.10.0
 PYTEST := pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: demo test test-versions test-floors lint lint-jobs keys benchmark
+.PHONY: demo test test-compiled test-versions test-floors lint lint-jobs keys benchmark
 
 demo: $(VENV)/installed
 	rm -rf runs/demo
@@ -16,6 +16,13 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/$(PYTEST)
+
+# Apart from the other packages, since with this extra and no GPU, JAX complains at every start.
+test-compiled: $(VENV)/installed
+	$(BIN)/pip install --quiet --upgrade --target $(VENV)/compiler nvidia-cuda-nvcc-cu12 \
+		jax-cuda12-plugin==$$($(BIN)/python -c "import jaxlib; print(jaxlib.__version__)")
+	PYTHONPATH=$(VENV)/compiler $(BIN)/pytest tests/test_dry_running.py -k each_card
+	PYTHONPATH=$(VENV)/compiler JAX_PLATFORMS=cpu $(BIN)/python benchmarks/compiled.py --check
 
 test-versions:
 	$(NEWER_PYTHON) -m venv .venv-colab

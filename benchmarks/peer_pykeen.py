@@ -4,6 +4,7 @@ usage: python peer_pykeen.py JOB.json
 """
 
 import contextlib
+import functools
 import importlib.resources
 import json
 import sys
@@ -13,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from pykeen.evaluation import RankBasedEvaluator
-from pykeen.models import ComplEx, TransE, TuckER
+from pykeen.models import ComplEx, DistMult, TransE, TuckER
 from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop, TrainingCallback
-from pykeen.triples import CoreTriplesFactory
+from pykeen.triples import CoreTriplesFactory, TriplesFactory
 from pykeen.utils import resolve_device
 
 
@@ -74,10 +75,12 @@ def train_transe(job: dict, arrays: dict) -> dict:
     return seconds
 
 
-def train_complex(job: dict, arrays: dict) -> dict:
+def train_one_versus_all(job: dict, arrays: dict) -> dict:
     train, seconds = factory(job, arrays["train"], inverses=True), {}
+    # kgjax's TuckER has no batch normalisation, and drops nothing from a relation's matrix.
+    tucker = functools.partial(TuckER, dropout_1=0.0, apply_batch_normalization=False)
     for batch_size in job["batch_sizes"]:
-        model = ComplEx(
+        model = {"complex": ComplEx, "tucker": tucker}[job["method"]](
             triples_factory=train, embedding_dim=job["dim"], loss="crossentropy", random_seed=0
         )
         loop = LCWATrainingLoop(
@@ -88,6 +91,45 @@ def train_complex(job: dict, arrays: dict) -> dict:
         )
         seconds[batch_size] = epoch_seconds(loop, train, num_epochs=2, batch_size=batch_size)
     return seconds
+
+
+def rank_scores(job: dict, arrays: dict) -> dict:
+    """A DistMult's figures under each filter and tie rule, from triples given by their labels."""
+    splits = {name: arrays[name].astype(str) for name in ("train", "valid", "test")}
+    known = TriplesFactory.from_labeled_triples(splits["train"])
+    ids = {"entity_to_id": known.entity_to_id, "relation_to_id": known.relation_to_id}
+    if job["unseen"] == "rank":
+        every = TriplesFactory.from_labeled_triples(np.concatenate(list(splits.values())))
+        ids = {"entity_to_id": every.entity_to_id, "relation_to_id": every.relation_to_id}
+    read = {name: TriplesFactory.from_labeled_triples(x, **ids) for name, x in splits.items()}
+    model = DistMult(
+        triples_factory=read["train"],
+        embedding_dim=arrays["entities"].shape[1],
+        entity_constrainer=None,
+        random_seed=0,
+    )
+    tables = (*model.entity_representations, *model.relation_representations)
+    for table, name, labels in zip(tables, ("entities", "relations"), ids.values(), strict=True):
+        rows = [int(label) for label in sorted(labels, key=labels.get)]
+        next(table.parameters()).data.copy_(torch.from_numpy(arrays[name][rows]))
+    found = {}
+    for names in job["filters"]:
+        others = [read[name].mapped_triples for name in ("train", "valid") if name in names]
+        results = RankBasedEvaluator(filtered=names != "none").evaluate(
+            model,
+            read["test"].mapped_triples,
+            batch_size=64,
+            use_tqdm=False,
+            additional_filter_triples=others or None,
+        )
+        for ties, kind in {
+            "mean": "realistic",
+            "best": "optimistic",
+            "worst": "pessimistic",
+        }.items():
+            metrics = ("mrr", "mr", "hits@1", "hits@10")
+            found[f"{names} {ties}"] = {x: results.get_metric(f"both.{kind}.{x}") for x in metrics}
+    return found
 
 
 def train_tucker(job: dict, arrays: dict) -> dict:
@@ -150,7 +192,6 @@ def rank_transe(job: dict, arrays: dict) -> dict:
 if __name__ == "__main__":
     job_file = Path(sys.argv[1])
     job = json.loads(job_file.read_text())
-    tasks = {
-        task.__name__: task for task in (train_transe, train_complex, train_tucker, rank_transe)
-    }
+    known = train_transe, train_one_versus_all, train_tucker, rank_transe, rank_scores
+    tasks = {task.__name__: task for task in known}
     print(json.dumps(tasks[job["task"]](job, dict(np.load(job_file.with_suffix(".npz"))))))

@@ -14,6 +14,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 from absl import app, flags, logging
 from common import ask_peer, record
 
@@ -126,7 +127,12 @@ def one_versus_all(folder: Path, data: str, dim: int, epochs: int) -> dict:
     seconds = min(timeit.repeat(lambda: product(square, square).block_until_ready(), number=1))
     for measured in by_batch.values():
         measured["kgjax_gflops"] = flops / measured["kgjax_epoch_seconds"] / 1e9
-    job = {"task": "train_complex", "dim": dim, "batch_sizes": ONE_VERSUS_ALL_BATCHES}
+    job = {
+        "task": "train_one_versus_all",
+        "method": "complex",
+        "dim": dim,
+        "batch_sizes": ONE_VERSUS_ALL_BATCHES,
+    }
     return {
         "by_batch": by_batch,
         "matrix_gflops": 2 * 2048**3 / seconds / 1e9,
@@ -134,10 +140,56 @@ def one_versus_all(folder: Path, data: str, dim: int, epochs: int) -> dict:
     }
 
 
+def tucker(folder: Path) -> dict:
+    """kgjax's batches count facts, and PyKEEN's distinct queries, which are a fifth as many."""
+    graph = kgjax.load_data("codex-s")
+    untested = dataclasses.replace(graph, valid=graph.valid[:0], test=graph.test[:0])
+    settings = {"model.dim": 200, "train.epochs": 3, "loss.penalty": 0}
+    job = {"task": "train_one_versus_all", "method": "tucker", "dim": 200}
+    return {
+        "by_batch": {
+            size: train(
+                folder / str(size), untested, "tucker", settings | {"train.batch_size": size}
+            )[1]
+            for size in (2560, 10_240)
+        },
+        "pykeen_epoch_seconds_by_batch": ask_pykeen(graph, job | {"batch_sizes": [128, 512, 2048]}),
+    }
+
+
+def protocols(_folder: Path) -> dict:
+    """One DistMult's figures beside PyKEEN's. Small whole numbers make exact sums and ties."""
+    whole, rng = kgjax.load_data("codex-s"), np.random.default_rng(0)
+    # So few facts leave some entities unseen.
+    splits = {"train": whole.train[::8], "valid": whole.valid, "test": whole.test}
+    graph = kgjax.load_data({name: pd.DataFrame(triples) for name, triples in splits.items()})
+    sizes = {"entities": graph.num_entities, "relations": graph.num_relations}
+    tables = {x: rng.integers(-2, 3, (size, 8)).astype(np.float32) for x, size in sizes.items()}
+    entities, relations = tables.values()
+
+    def score(triples: np.ndarray, slot: int) -> np.ndarray:
+        return (entities[triples[:, 2 - slot]] * relations[triples[:, 1]]) @ entities.T
+
+    rows = []
+    for unseen in ("rank", "skip"):
+        job = {"task": "rank_scores", "unseen": unseen}
+        job["filters"] = ["train,valid,test", "train,test", "test", "none"]
+        for name, theirs in ask_pykeen(
+            graph, job, valid=graph.valid, test=graph.test, **tables
+        ).items():
+            protocol = dict(zip(("filter", "ties"), name.split(), strict=True), unseen=unseen)
+            ours = kgjax.evaluate(score, graph, **protocol)["test"]
+            rows.append(protocol | {"kgjax": ours, "pykeen": theirs})
+    gaps = (abs(x["kgjax"][key] - y) / max(y, 1e-9) for x in rows for key, y in x["pykeen"].items())
+    return {"largest_relative_difference": max(gaps), "protocols": rows}
+
+
 CASES = {
     "transe-wn18": lambda folder: transe(folder, "wn18", "transe:wn18"),
     "transe-fb15k237": lambda folder: transe(folder, "fb15k237", "transe:fb15k"),
     "complex-codex-s": lambda folder: one_versus_all(folder, "codex-s", 256, EPOCHS),
+    "tucker-codex-s": tucker,
+    "protocols": protocols,
 }
 
 

@@ -79,13 +79,17 @@ def _by_default() -> Iterator[dict[str, str]]:
 
 def _compiled() -> Iterator[dict[str, str]]:
     for path in sorted(RESULTS.glob("compiled/*/results.json")):
-        step = json.loads(path.read_text())
-        yield {
-            "one training step": f"`{step['preset']}`",
-            "scratch memory": f"{step['scratch_bytes'] / 2**30:.2f} GiB",
-            "written": f"{step['written_bytes'] / 1e9:.2f} GB",
-            "kernels": str(step["kernels"]),
-        }
+        run = json.loads(path.read_text())
+        for step in run["programs"]:
+            yield {
+                "preset": f"`{run['preset']}`",
+                "card": run["card"].upper(),
+                "program": f"{step['stage']}, {step['program']}",
+                "state": f"{step['state_bytes'] / 2**30:.2f} GiB",
+                "scratch": f"{step['scratch_bytes'] / 2**30:.2f} GiB",
+                "written": f"{step['written_bytes'] / 1e9:.2f} GB",
+                "fits": "yes" if step["fits"] else "no",
+            }
 
 
 def _on_an_accelerator() -> Iterator[dict[str, str]]:

@@ -3,10 +3,10 @@
 import dataclasses
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kgjax.config import DEFAULT_CONFIG, DEFAULT_PAIR_CONFIG, ConfigSource, split_options, to_config
-from kgjax.configs import ALIGNMENT, declaration
+from kgjax.configs import ALIGNMENT, declaration, flatten
 from kgjax.data import Data, GraphPair, KnowledgeGraph, load_data
 from kgjax.data.formats.tables import Source
 from kgjax.data.loading import names_a_pair
@@ -22,9 +22,6 @@ from kgjax.storage.model_folder import read_model
 from kgjax.storage.protection import record_sources
 from kgjax.storage.run_record import RunRecord
 
-if TYPE_CHECKING:
-    from kgjax.experiment import Run
-
 __all__ = ["load_data", "load_model", "train"]
 
 
@@ -32,12 +29,13 @@ def train(
     config: ConfigSource | None = None,
     data: Data | None = None,
     *,
-    workdir: str | os.PathLike,
+    workdir: str | os.PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
     entities: Source | None = None,
     start_from: str | os.PathLike | None = None,
-) -> "Run":
-    """Trains a model, or resumes the one in `workdir`, and measures it.
+    dry_run: str | None = None,
+) -> Any:
+    """Trains a model, or resumes the one in `workdir`, and measures it. It returns a `Run`.
 
     A rerun takes from `workdir` every setting that it does not name, except paths and how far
     to go.
@@ -50,10 +48,23 @@ def train(
       entities: a file or DataFrame of the entities' names, types and descriptions.
       start_from: an earlier run's work folder or model. This run takes its weights, its split
         and every setting that is not named, and trains briefly on data that has changed.
+      dry_run: `t4`, `l4`, `a100` or `h100`. It then trains and writes nothing, and returns a
+        DataFrame of what each program would need on that card.
     """
     from kgjax.storage.earlier_model import read_earlier
     from kgjax.storage.workdir import Workdir
 
+    if dry_run:
+        from kgjax import dry_running
+        from kgjax.runtime.cards import absent_card
+
+        card, data = absent_card(dry_run), local(data)
+        origin = RunRecord(flatten(read_model(start_from).config)) if start_from else None
+        held = Workdir(workdir).earlier_run() if workdir else None
+        run = run_for(config, data, overrides, held, origin=origin)
+        return dry_running.dry_run(run.settings, load_for(run, data, entities), card)
+    if workdir is None:
+        raise KgjaxError("Training needs a --workdir, for its checkpoints and its model.")
     data, folder = local(data), Workdir(workdir)
     earlier = read_earlier(start_from, folder) if start_from else None
     # matplotlib cannot be imported without a folder to write in.

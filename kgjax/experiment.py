@@ -60,7 +60,7 @@ class Run:
         return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.report)}"></iframe>'
 
 
-class _Setup(NamedTuple):
+class Setup(NamedTuple):
     """A run's data and settings as its method will use them, and its plan."""
 
     data: KnowledgeGraph | GraphPair
@@ -89,11 +89,7 @@ def train_and_evaluate(
         if isinstance(data, GraphPair):
             raise KgjaxError("--start_from serves one graph, and this data is a pair.")
         data = start.with_split(data, run.settings)
-    data, settings, plan, fit, complete = (
-        _set_up_pair(run.settings, data, hardware)
-        if isinstance(data, GraphPair)
-        else _set_up_graph(run.settings, data, hardware, start)
-    )
+    data, settings, plan, fit, complete = set_up(run.settings, data, hardware, start)
     config = to_config(settings)
     run = dataclasses.replace(run, settings=settings).on(data, plan.fingerprint())
     run = run.without_paths(data.name)
@@ -185,9 +181,20 @@ def _witnessed(saved: SavedModel, plan: Plan) -> SavedModel:
     return dataclasses.replace(saved, witness=witness)
 
 
+def set_up(
+    settings: Settings,
+    data: KnowledgeGraph | GraphPair,
+    hardware: Hardware,
+    start: Start | None = None,
+) -> Setup:
+    if isinstance(data, GraphPair):
+        return _set_up_pair(settings, data, hardware)
+    return _set_up_graph(settings, data, hardware, start)
+
+
 def _set_up_graph(
     settings: Settings, graph: KnowledgeGraph, hardware: Hardware, start: Start | None = None
-) -> _Setup:
+) -> Setup:
     if not len(graph.train):
         raise KgjaxError("The data has no training triples.")
     method, config = declaration(settings["method"]), to_config(settings)
@@ -207,7 +214,7 @@ def _set_up_graph(
     if start:
         plan, settings, fitted = start.plan_training(method, settings, evaluator)
         if fitted:
-            return _Setup(graph, settings, plan, lambda _: fitted)
+            return Setup(graph, settings, plan, lambda _: fitted)
     else:
         plan, settings = plan_training(method, settings, evaluator)
 
@@ -222,14 +229,14 @@ def _set_up_graph(
         )
         return evaluator.fit_thresholds(scorer), evaluator.fit_calibration(scorer), chances
 
-    return _Setup(graph, settings, plan, fit)
+    return Setup(graph, settings, plan, fit)
 
 
 def _fit_queries(config: ConfigDict) -> int:
     return min(config.eval.fit_queries, config.eval.max_queries or config.eval.fit_queries)
 
 
-def _set_up_pair(settings: Settings, pair: GraphPair, hardware: Hardware) -> _Setup:
+def _set_up_pair(settings: Settings, pair: GraphPair, hardware: Hardware) -> Setup:
     code, config = code_of(declaration(settings["method"])), to_config(settings)
     pair = code.prepare(config, pair, hardware)
     seeded, complete = pair, lambda weights: weights
@@ -237,7 +244,7 @@ def _set_up_pair(settings: Settings, pair: GraphPair, hardware: Hardware) -> _Se
     if not (len(pair.train) and len(pair.test)) and config.method != DEFAULT_PAIR_CONFIG:
         seeded, complete = with_found_seeds(config, pair, hardware)
     stages = code.build_stages(config, PairEvaluator(seeded, config.eval.max_queries, hardware))
-    return _Setup(pair, settings, Plan(stages), lambda _: (), complete)
+    return Setup(pair, settings, Plan(stages), lambda _: (), complete)
 
 
 def _devices() -> str:

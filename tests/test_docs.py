@@ -44,6 +44,9 @@ def shown_output(page):
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, tmp_path, needed):
     printed = run_examples(page, tmp_path, needed)
+    if page.name == "extending.md":
+        assert len((tmp_path / "idea.py").read_text().splitlines()) < 60
+        assert "Gated loss.gamma=1.0" in "".join(printed.values())
     if page.name == "README.md":
         assert shown_output(page)
         for code, shown in shown_output(page).items():

@@ -143,10 +143,14 @@ class Evaluator:
 
     def rehearse(self, scorer: Scorer) -> None:
         """Ranks one tile of the largest size, to find a lack of memory before training does."""
+        if len(tile := self.largest_tile()):
+            self.rank(scorer, tile, "valid")
+
+    def largest_tile(self) -> Triples:
+        """Copies of a fact, as many as are ever ranked at once."""
         longest = max(len(self.sample(split)) for split in ("valid", "test"))
-        if longest:
-            size = queries_per_tile(longest, self.graph.num_entities, self.hardware)
-            self.rank(scorer, np.tile(self.graph.train[0], (size, 1)), "valid")
+        size = longest and queries_per_tile(longest, self.graph.num_entities, self.hardware)
+        return np.tile(self.graph.train[0], (size, 1))
 
     def validate(self, scorer: Scorer, metric: str, max_queries: int) -> dict[str, float]:
         """Validation metrics, among them `metric`, from no more work than that takes."""

@@ -30,10 +30,10 @@ class ConvE(EmbeddingModel):
         and of the projection.
     """
 
-    channels: int = 32
-    input_dropout: float = 0.2
-    feature_dropout: float = 0.2
-    output_dropout: float = 0.3
+    channels: int = 8
+    input_dropout: float = 0.0
+    feature_dropout: float = 0.1
+    output_dropout: float = 0.2
 
     @property
     def entity_width(self) -> int:

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int, Int8, Int32
 from kgjax.data import statistics
 from kgjax.data.graph import Slot, Triples, check_ids
 from kgjax.data.statistics import RelationType
+from kgjax.ops import AnyArray
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.bridge import check_range
 from kgjax.ops.cpu import sampling
@@ -50,9 +51,9 @@ def principle_slots(train: Triples, num_relations: int) -> SlotChances:
 class Corruptions(NamedTuple):
     """Each example's own negatives. In each term, one slot takes each replacement in turn."""
 
-    slots: Int8[np.ndarray, "steps batch terms"]
+    slots: Int8[AnyArray, "steps batch terms"]
     # NO_ROW where every id would make a training fact.
-    replacements: Int32[np.ndarray, "steps batch terms count"]
+    replacements: Int32[AnyArray, "steps batch terms count"]
 
 
 class SharedCandidates(NamedTuple):
@@ -62,11 +63,24 @@ class SharedCandidates(NamedTuple):
     is_negative: Bool[np.ndarray, "steps batch count"]
 
 
+class KnownAnswers(NamedTuple):
+    """What a sampler knows, as arrays that can live on a device."""
+
+    triples: Int32[AnyArray, "facts 3"]
+    # Where each fact's known ids for each slot lie among the `answers`.
+    spans: Int32[AnyArray, "facts 3 2"]
+    answers: Int32[AnyArray, " answers"]
+    # How many ids each slot can take.
+    sizes: Int32[AnyArray, " 3"]
+    cumulative_chances: Float[AnyArray, "terms relations 3"]
+
+
 class NegativeSampler:
     """Draws negatives for training triples, which are named by their positions in `train`."""
 
     def __init__(self, train: Triples, num_entities: int, num_relations: int):
         check_ids(train, num_entities, num_relations)
+        self._train = train
         self._relations = np.ascontiguousarray(train[:, Slot.RELATION])
         self._sizes = np.array([num_entities, num_relations, num_entities])
         self._spans = np.empty((len(train), len(Slot), 2), np.int32)
@@ -100,6 +114,12 @@ class NegativeSampler:
         return Corruptions(
             slots.reshape(*positions.shape, -1), replacements.reshape(*positions.shape, -1, count)
         )
+
+    def known_answers(self, terms: Sequence[SlotChances]) -> KnownAnswers:
+        """What `device_negatives.draw` needs to do the work of `corrupt`."""
+        chances = np.cumsum(terms, axis=-1).astype(np.float32)
+        sizes = self._sizes.astype(np.int32)
+        return KnownAnswers(self._train, self._spans, self._answers, sizes, chances)
 
     def share(
         self, rng: np.random.Generator, positions: Positions, slot: Slot, count: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -143,6 +144,12 @@ def unit_rows(features: Features) -> Features:
 @jax.jit
 def similarities(rows: jax.typing.ArrayLike, table: jax.Array) -> jax.Array:
     return jnp.inner(devices.split(rows), table, precision="highest")
+
+
+def cosine_program(rows: int, others: int, width: int) -> functools.partial:
+    """`similarities` on arrays of these sizes, for a dry run."""
+    tables = (jax.ShapeDtypeStruct((count, width), jnp.float32) for count in (rows, others))
+    return functools.partial(similarities, *tables)
 
 
 def _parts(matrix: sparse.sparray) -> kernels.Sparse:

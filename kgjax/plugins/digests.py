@@ -98,7 +98,7 @@ class _Walk:
         module = _module_of(value)
         if (package := module.partition(".")[0]) == "kgjax":
             return module == _module_of(self._root)
-        if package == self._package or package == "__main__":
+        if package in (self._package, "__main__") and package != "builtins":
             return True
         if module not in sys.modules:
             return True

@@ -103,6 +103,8 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str], max_tokens: int = 64, pooling: str = "mean") -> Vectors:
         """Each text's mean state, or its state at `cls`. The result is cached by content."""
+        if self.hardware.is_absent:
+            return np.zeros((len(texts), self.bert.width), np.float32)
 
         def compute() -> Vectors:
             distinct, places = np.unique(np.array(texts, object), return_inverse=True)

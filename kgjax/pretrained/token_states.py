@@ -41,7 +41,7 @@ class TokenStates:
 
     def keep(self) -> None:
         """Reads every text now, or finds its states in the user's cache."""
-        if self._kept is None:
+        if self._kept is None and not self._encoder.hardware.is_absent:
             settings = [self._bert.num_layers, self._bert.dtype, self._sentences]
             parts = self._encoder.fingerprint, json.dumps(settings)
             key = caches.digest([*parts, b"" if self._projection is None else self._projection])

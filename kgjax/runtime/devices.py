@@ -47,6 +47,19 @@ def put(arrays: PyTree, axis: int | None = None) -> PyTree:
     return jax.tree.map(one, arrays)
 
 
+def own_places(size: int) -> np.ndarray:
+    """The places along a shared axis of that size that this host's devices hold."""
+    is_own = [device.process_index == jax.process_index() for device in jax.devices()]
+    return np.flatnonzero(np.repeat(is_own, size // len(is_own)))
+
+
+def put_own(arrays: PyTree, axis: int) -> PyTree:
+    """`put`, from arrays that have only this host's `own_places` along the axis."""
+    return jax.tree.map(
+        functools.partial(jax.make_array_from_process_local_data, layout(axis)), arrays
+    )
+
+
 def split(arrays: PyTree, axis: int | None = 0) -> PyTree:
     """Inside `jit`, shares an axis among the devices, evenly or not. None gives each the whole."""
     if jax.device_count() == 1:

@@ -15,11 +15,13 @@ class Hardware:
       is_accelerator: whether the devices are GPUs or TPUs.
       num_devices: on all hosts together.
       device_bytes: the memory of one device. A CPU has none of its own.
+      is_absent: whether programs are only compiled for it, as in a dry run.
     """
 
     is_accelerator: bool = False
     num_devices: int = 1
     device_bytes: int | None = None
+    is_absent: bool = False
 
     @classmethod
     def detect(cls) -> "Hardware":

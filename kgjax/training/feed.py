@@ -3,6 +3,8 @@
 import collections
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import jax
+
 from kgjax.ops.cpu.threads import CORES
 from kgjax.runtime.hardware import Hardware
 from kgjax.training.stage import Batch, Stage
@@ -27,12 +29,15 @@ class Feed:
         self._stage, self._seed = stage, seed
         self._threads = ThreadPoolExecutor(stage.batches_ahead, thread_name_prefix="kgjax-feed")
         self._current = Batch(range(0), None)
+        # Hosts may have to agree as they place a batch, and threads would not keep one order.
+        self._places_ahead = jax.process_count() == 1
         self._coming = collections.deque[tuple[int, Future[Batch]]]()
         self._order(first_step)
 
     def batch(self, step: int) -> Batch:
         if step not in self._current.steps:
-            self._current = self._coming.popleft()[1].result()
+            made = self._coming.popleft()[1].result()
+            self._current = made if self._places_ahead else self._placed(made)
             self._order(self._current.steps.stop)
         return self._current
 
@@ -44,8 +49,11 @@ class Feed:
             self._coming.append((step, self._threads.submit(self._make, step)))
 
     def _make(self, step: int) -> Batch:
-        steps, arrays = self._stage.batch(self._seed, step)
-        return Batch(steps, self._stage.place(arrays))
+        made = self._stage.batch(self._seed, step)
+        return self._placed(made) if self._places_ahead else made
+
+    def _placed(self, batch: Batch) -> Batch:
+        return Batch(batch.steps, self._stage.place(batch.arrays))
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

@@ -31,13 +31,18 @@ def device_bytes() -> int:
     return min(limits) // jax.local_device_count()
 
 
+def resident_bytes(stage: Stage, state: PyTree, arrays: PyTree) -> tuple[int, int]:
+    """On each device: the state with the best weights' copy, and the batches made ahead."""
+    ahead = stage.batches_ahead * (_bytes(arrays) - _bytes(stage.constants))
+    return _bytes(state) + _bytes(stage.weights(state)), _bytes(arrays) + ahead
+
+
 def check_memory(stage: Stage, layouts: PyTree, arrays: PyTree) -> int:
-    """The bytes on each device: the state, the best weights' copy, and what a step compiles to."""
-    held, limit = _bytes(layouts) + _bytes(stage.weights(layouts)), device_bytes()
+    """The bytes on each device: those that stay, and what a step compiles to."""
+    (held, batches), limit = resident_bytes(stage, layouts, arrays), device_bytes()
     needed, advice = held, stage.to_shrink_state
     if held <= limit and (lowered := stage.lower(layouts, arrays)):
         usage = lowered.compile().memory_analysis()
-        batches = (1 + stage.batches_ahead) * _bytes(arrays)
         needed += (usage.temp_size_in_bytes if usage else 0) + batches
         advice = advice if held > needed / 2 else stage.to_shrink_step
     if needed > limit:

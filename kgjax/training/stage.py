@@ -114,9 +114,12 @@ class Stage(Protocol):
     table_rows: int = 0
     # How many batches are made at once, each on a thread. See `steps_of_batch`.
     batches_ahead: int = 1
+    # Arrays that every batch refers to, and so are on the devices only once.
+    constants: PyTree = None
     # What to tell a user whose run does not fit.
     to_shrink_state: str = "Lower model.dim."
     to_shrink_step: str = "Lower train.batch_size."
+    batch_key: str = "train.batch_size"
 
     def start(self, earlier: Earlier) -> None:
         """Takes what its first state or its batches need from what was trained before it."""
@@ -167,6 +170,10 @@ class Stage(Protocol):
 
     def rehearse(self, weights: PyTree) -> None:
         """Does a little of the evaluation, so that it cannot fail only after hours of training."""
+
+    def ranking(self, weights: PyTree) -> functools.partial | None:
+        """For a dry run: the jitted function that scores a tile of queries, and its arguments."""
+        return None
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         """The validation metrics; none without validation data."""

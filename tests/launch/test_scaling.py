@@ -28,6 +28,13 @@ def start(command, devices=1):
     return subprocess.Popen(list(map(str, command)), env=environment, **pipes)
 
 
+def start_two(command):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        cluster = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num_processes=2"]
+    return [start([*command, *cluster, f"--process_id={index}"]) for index in (0, 1)]
+
+
 def finish(process, status=0):
     try:
         output, errors = process.communicate(timeout=600)
@@ -98,10 +105,7 @@ def test_two_processes_are_killed_and_resume_as_one(tmp_path, ending):
         f"--workdir={tmp_path / 'cut'}",
         *(f"--config.{k}={v}" for k, v in settings.items()),
     ]
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        cluster = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num_processes=2"]
-    hosts = [start([*train, *cluster, f"--process_id={index}"]) for index in (0, 1)]
+    hosts = start_two(train)
     deadline = time.monotonic() + 300
     while not (tmp_path / "cut/checkpoints/40").exists() and time.monotonic() < deadline:
         if any(host.poll() is not None for host in hosts):
@@ -118,6 +122,16 @@ def test_two_processes_are_killed_and_resume_as_one(tmp_path, ending):
     whole = kgjax.train("complex", "world", workdir=tmp_path / "whole", overrides=settings)
     assert losses(resumed.workdir) == pytest.approx(losses(whole.workdir), rel=1e-3)
     assert resumed.results["test"]["mrr"] == pytest.approx(whole.results["test"]["mrr"], abs=0.01)
+
+
+def test_two_hosts_that_each_walk_their_own_cones_train_as_one(tmp_path):
+    settings = {"model.dim": 8, "model.num_layers": 2, "model.propagation": "cone"}
+    settings |= {"train.epochs": 2, "train.epoch_size": 200, "eval.max_queries": 8}
+    train = [*TRAIN[:-1], "--config=nbfnet", f"--workdir={tmp_path / 'two'}"]
+    for host in start_two([*train, *(f"--config.{k}={v}" for k, v in settings.items())]):
+        finish(host)
+    one = kgjax.train("nbfnet", "world", workdir=tmp_path / "one", overrides=settings)
+    assert losses(tmp_path / "two") == pytest.approx(losses(one.workdir), rel=1e-4)
 
 
 def test_half_a_cluster_is_a_mistake(tmp_path):

@@ -14,6 +14,7 @@ from kgjax.methods.embedding.stage import EmbeddingStage
 from kgjax.methods.embedding.steps import init, is_fusable, plain_steps
 from kgjax.models import EMBEDDING_MODELS
 from kgjax.ops.lookup import NO_ROW
+from kgjax.runtime.hardware import Hardware
 
 SMALL = {"model.dim": 8, "model.init_scale": 0.3, "train.batch_size": 64}
 
@@ -230,3 +231,17 @@ def test_steps_export_for_accelerators_without_callbacks(random_graph, name):
 def test_settings_that_cannot_work_are_named(random_graph, settings, message):
     with pytest.raises(kgjax.KgjaxError, match=message):
         build(random_graph(), "transe", settings)
+
+
+def test_an_accelerator_learns_as_well_from_negatives_that_it_draws_itself():
+    graph, found = kgjax.load_data("world"), []
+    config = kgjax.load_config("transe_mtp:wn18", {"model.dim": 16})
+    for hardware in (Hardware(), Hardware(is_accelerator=True)):
+        stage = EmbeddingStage(config, Evaluator(graph, hardware=hardware))
+        state = stage.init(jax.random.key(0))
+        for epoch in range(40):
+            steps, arrays = stage.batch(0, epoch * stage.steps_per_epoch)
+            assert (arrays.triples is None) == hardware.is_accelerator
+            state, totals = stage.advance(state, stage.place(arrays), 0, len(steps))
+        found.append(float(totals["loss"].sum()))
+    assert found[1] == pytest.approx(found[0], rel=0.1)

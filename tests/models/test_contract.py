@@ -44,7 +44,7 @@ def test_every_row_gets_a_finite_gradient(build):
     gradients = jax.grad(lambda v: jnp.sin(model.apply(v, ALL_TRIPLES)).sum())(variables)
     for gradient in jax.tree.leaves(gradients):
         assert np.isfinite(gradient).all()
-        assert gradient.any(axis=1).all()
+        assert np.atleast_2d(gradient).any(axis=1).all()
 
 
 def test_a_perfect_fit_has_a_finite_gradient(build):

@@ -5,7 +5,13 @@ from hypothesis import strategies as st
 
 from kgjax import KgjaxError
 from kgjax.data import Slot
-from kgjax.objectives import NegativeSampler, bernoulli_slots, principle_slots, uniform_slots
+from kgjax.objectives import (
+    NegativeSampler,
+    bernoulli_slots,
+    device_negatives,
+    principle_slots,
+    uniform_slots,
+)
 from kgjax.ops.lookup import NO_ROW
 
 FACTS = st.sets(st.tuples(st.integers(0, 3), st.integers(0, 1), st.integers(0, 3)), min_size=1)
@@ -72,3 +78,23 @@ def test_ids_outside_the_table_are_refused():
     sampler = NegativeSampler(np.array([[0, 0, 1]]), 3, 2)
     with pytest.raises(KgjaxError, match="position in train is 1"):
         sampler.corrupt(np.random.default_rng(0), np.array([[1]]), EACH_SLOT, 1)
+
+
+def test_a_device_draws_every_id_that_makes_no_fact_and_no_other():
+    rng = np.random.default_rng(0)
+    # Entity 0 has every tail of relation 0.
+    full = np.column_stack([np.zeros((9, 2), int), np.arange(9)])
+    train = np.unique(np.vstack([full, rng.integers([9, 3, 9], size=(90, 3))]), axis=0)
+    train, facts = train.astype(np.int32), set(map(tuple, train.tolist()))
+    terms = [np.tile(chances, (3, 1)) for chances in ([0.25, 0, 0.75], [0, 1.0, 0], [0, 0, 1.0])]
+    known = NegativeSampler(train, 9, 3).known_answers(terms)
+    positions = np.tile(np.append(np.arange(len(train)), NO_ROW).astype(np.int32), (10, 1))
+    drawn = device_negatives.draw(device_negatives.Undrawn(positions, np.int32(0), known), 200)
+    triples, slots, ids = map(np.asarray, (drawn[0], *drawn[1]))
+    assert triples[0].tolist() == [*train.tolist(), [NO_ROW] * 3]
+    assert np.mean(slots[..., 0] == 0) == pytest.approx(0.25, abs=0.05)
+    assert (slots[..., 1:] == [1, 2]).all()
+    for triple, own_slots, own_ids in zip(train.tolist(), slots[0], ids[0], strict=False):
+        for slot, found in zip(own_slots, own_ids, strict=True):
+            twins = {x: (*triple[:slot], x, *triple[slot + 1 :]) for x in range([9, 3, 9][slot])}
+            assert set(found) == ({x for x in twins if twins[x] not in facts} or {NO_ROW})

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import kgjax
@@ -45,6 +46,8 @@ def run_examples(page, folder, needed):
     if page.name == "architecture.md":
         for name in ("kgjax", "configs", "launch"):
             shutil.copytree(ROOT / name, folder / "kgjax" / name.removeprefix("kgjax"))
+    if page.name == "extending.md":
+        _install_wheel(folder)
     printed = {}
     for kind, code in examples(page):
         if file := re.match(r"# (?:(at the end of) )?(\S+\.py)\n", code):
@@ -58,6 +61,22 @@ def run_examples(page, folder, needed):
             printed[code] = run([sys.executable, "-c", code], folder)
             assert float(re.search(r"0\.\d+", printed[code])[0]) > 0.2
     return printed
+
+
+def _install_wheel(folder):
+    """Into the folder, which comes first on the examples' path."""
+    with tempfile.TemporaryDirectory() as source:
+        for name in ("kgjax", "configs", "launch"):
+            shutil.copytree(ROOT / name, Path(source, name))
+        for name in ("pyproject.toml", "README.md", "LICENSE"):
+            shutil.copy(ROOT / name, source)
+        pip = [sys.executable, "-m", "pip", "--quiet"]
+        run([*pip, "wheel", "--no-deps", f"--wheel-dir={source}", source], folder)
+        run(
+            [*pip, "install", "--no-deps", f"--target={folder}", *Path(source).glob("*.whl")],
+            folder,
+        )
+    assert str(folder) in run([sys.executable, "-c", "import kgjax; print(kgjax.__file__)"], folder)
 
 
 def _write_facts(path):

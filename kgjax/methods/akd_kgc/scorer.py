@@ -81,7 +81,7 @@ class StudentScorer(PropagatingScorer):
     ) -> Float[np.ndarray, "2 triples candidates"]:
         """The student's logits and the teacher's, for a plan of these queries and candidates."""
         padded = np.resize(triples, (plan.parts.relations.size, len(Slot)))
-        both = self._run(plan, padded, self._entities.take(candidates), None)
+        both = self.program(plan, padded, self._entities.take(candidates))()
         return devices.to_host(both)[: len(triples)].swapaxes(0, 1)
 
     def vectors(self) -> dict[str, Array]:
@@ -110,16 +110,22 @@ class StudentScorer(PropagatingScorer):
 
         def run(plan: Plan, part: Triples) -> Array:
             tails = None if task == "ranking" else part[:, Slot.TAIL]
-            return self._run(plan, part, self._entities, tails)
+            return self.program(plan, part, tails=tails)()
 
         student, teacher = self.propagation.answer(triples, task, run).swapaxes(0, 1)
         if self._trust is not None:
             student = trusted(student, teacher, self._trust[triples[:, :1]])
         return student, teacher
 
-    def _run(self, plan: Plan, triples: Triples, candidates: Ends, tails: Ids | None) -> Array:
-        weights, heads = (self.weights, self._merger), self._heads(triples)
-        return _run(self._model, self._student, *weights, plan, heads, candidates, tails)
+    def program(
+        self, plan: Plan, triples: Triples, candidates: Ends | None = None, tails: Ids | None = None
+    ) -> functools.partial:
+        """Both models' logits of the `tails`, or else of the `candidates`, or else of all."""
+        weights, ends = (
+            (self.weights, self._merger),
+            (self._heads(triples), candidates or self._entities),
+        )
+        return functools.partial(_run, self._model, self._student, *weights, plan, *ends, tails)
 
 
 class ExplainingStudentScorer(StudentScorer):

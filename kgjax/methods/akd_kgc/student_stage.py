@@ -1,6 +1,7 @@
 """The last stage: the student learns from the facts and from its teacher."""
 
 import dataclasses
+import functools
 import json
 import math
 from typing import Any, NamedTuple
@@ -146,6 +147,10 @@ class StudentStage(TextStage):
         if arrays.lesson:
             inputs = inputs._replace(teaching=devices.put(self.lessons.logits(arrays.lesson)))
         return self.steps.advance(state, inputs, first, stop)
+
+    def ranking(self, weights: PyTree) -> functools.partial:
+        scorer = self._scorer(weights, self.reader.blank())
+        return scorer.program(*self.propagation.largest_ranking())
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         if not self._fits_trust or not len(self._evaluator.graph.valid):

@@ -1,6 +1,7 @@
 """What the stages that read text share, and the stage that trains the encoders alone."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -19,6 +20,7 @@ from kgjax.methods.akd_kgc.steps import Pairs, TextInputs
 from kgjax.methods.akd_kgc.texts import Reader
 from kgjax.ops.answers import AnswerIndex
 from kgjax.ops.graphs.cones import Queries
+from kgjax.ops.nearest import cosine_program
 from kgjax.training.epochs import Draw, Epochs
 from kgjax.training.focus import facts_of_an_epoch
 from kgjax.training.stage import Batch, Earlier, Stage, compile_steps
@@ -133,7 +135,7 @@ class TextStage(Stage):
 class ContrastStage(TextStage):
     """Teaches the encoders to pick the answer among many candidates, which needs no paths."""
 
-    name = "contrast"
+    name, batch_key = "contrast", "contrast.batch_size"
 
     def __init__(self, config: ConfigDict, evaluator: Evaluator, reader: Reader, strangers: Ids):
         super().__init__(
@@ -155,6 +157,10 @@ class ContrastStage(TextStage):
         contest = self._contest(draw, self._uniform(draw, self._epochs.batch_size))
         rate = settings.learning_rate * settings.decay**draw.epoch
         return Batch(draw.steps, self._text_inputs(draw, contest, {"encoders": rate}))
+
+    def ranking(self, weights: PyTree) -> functools.partial:
+        counts = len(self._evaluator.largest_tile()), self._evaluator.graph.num_entities
+        return cosine_program(*counts, self.reader.width)
 
     def _scorer(self, weights: PyTree, reader: Reader | None = None) -> TextScorer:
         return TextScorer(reader or self.reader, weights["encoders"])

@@ -137,10 +137,14 @@ class FrozenReader(Reader):
         return self._recall(compute, "encoded")
 
     def store(self, weights: PyTree) -> PyTree:
+        if not self.settings.pools:
+            return self._frozen()
+        return self._frozen() | {"encoded": self.entity_vectors(weights).astype(np.float16)}
+
+    def _frozen(self) -> PyTree:
+        """What no weight changes."""
         stored = {"keys": self._keys(), "vectors": self._raw}
-        if self.settings.pools:
-            encoded = self.entity_vectors(weights).astype(np.float16)
-            stored |= {"projection": self._projection, "encoded": encoded}
+        stored |= {"projection": self._projection} if self.settings.pools else {}
         return stored | {"centre": self._centre, "relations": self._relations}
 
     def pretrained(self) -> VectorInputs:
@@ -149,6 +153,12 @@ class FrozenReader(Reader):
         return VectorInputs(
             ids, vectors, ids, vectors, np.zeros((1, _POOLED_TOKENS, self._features))
         )
+
+    def blank(self) -> "FrozenReader":
+        other = copy.copy(self)
+        zeros = np.zeros((self.graph.num_entities, self.width), np.float16)
+        other._stored = self._frozen() | {"encoded": zeros}
+        return other
 
     def keep_states(self) -> None:
         if self.settings.pools:

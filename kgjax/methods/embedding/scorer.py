@@ -45,7 +45,12 @@ class EmbeddingScorer:
         return scores
 
     def complete(self, triples: Triples, slot: Slot) -> Float[Array, "triples candidates"]:
-        return _complete(self.model, self.is_sharded, slot, self.weights, triples)
+        return self.program(triples, slot)()
+
+    def program(self, triples: Triples, slot: Slot = Slot.TAIL) -> functools.partial:
+        return functools.partial(
+            _complete, self.model, self.is_sharded, slot, self.weights, triples
+        )
 
     def vectors(self) -> dict[str, Array]:
         return {name: self.weights[name] for name in TABLES}

@@ -1,6 +1,8 @@
 """An embedding model's training: its batches, its negatives and its loss."""
 
+import functools
 import math
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,6 +21,7 @@ from kgjax.methods.embedding import steps
 from kgjax.methods.embedding.scorer import EmbeddingScorer, build_model
 from kgjax.methods.embedding.steps import Inputs, State
 from kgjax.models import EmbeddingModel
+from kgjax.objectives.device_negatives import Undrawn
 from kgjax.objectives.embedding import (
     Examples,
     Loss,
@@ -33,13 +36,15 @@ from kgjax.objectives.embedding import (
 from kgjax.objectives.negatives import SlotChances
 from kgjax.ops.lookup import NO_ROW
 from kgjax.runtime import devices
-from kgjax.training.epochs import Epochs
+from kgjax.training.epochs import Draw, Epochs
 from kgjax.training.feed import batches_ahead
 from kgjax.training.focus import facts_of_an_epoch
 from kgjax.training.grouped_epochs import GroupedEpochs
 from kgjax.training.stage import Batch, Stage, compile_steps
 
 _IDS_PER_BATCH = 2**21
+# To draw negatives itself, a device holds 48 bytes for each fact.
+_MOST_FACTS_ON_A_DEVICE = 2**24
 _MOST_ENTITIES_FOR_ONE_VERSUS_ALL = 10_000
 # Below this an epoch takes a moment either way, and facts shuffled one by one learn a little more.
 _LEAST_SCORES_SAVED, _ANSWERS_TOGETHER = 2**24, 32
@@ -82,23 +87,36 @@ class EmbeddingStage(Stage):
         self.steps_per_epoch = self._epochs.steps_per_epoch
         self.examples_per_epoch = len(self._triples)
         self.batches_ahead = batches_ahead(evaluator.hardware, 4 * _IDS_PER_BATCH)
+        is_plain = isinstance(self._objective, OwnNegatives) and not self._objective.sampler
+        if evaluator.hardware.is_accelerator and is_plain and len(train) <= _MOST_FACTS_ON_A_DEVICE:
+            self.constants = devices.put(self._examples.sampler.known_answers(terms))
 
     def steps_of_batch(self, step: int) -> range:
         return self._epochs.steps_of_draw(step)
 
     def batch(self, seed: int, step: int) -> Batch:
         draw, train = self._epochs.draw(seed, step), self._config.train
+        rate = np.float32(train.learning_rate * train.decay**draw.epoch)
+        triples, negatives = self._undrawn(draw) if self.constants else self._drawn(draw)
+        seeds = draw.rng.integers(2**31, size=len(draw.positions), dtype=np.int32)
+        return Batch(draw.steps, Inputs(triples, negatives, rate, self._slot_weights, seeds))
+
+    def _drawn(self, draw: Draw) -> tuple[Triples, Any]:
         triples = self._triples.take(draw.positions, axis=0)
         triples[draw.is_padding] = NO_ROW
-        rate = np.float32(train.learning_rate * train.decay**draw.epoch)
-        negatives = self._objective.draw(self._examples, draw.rng, draw.positions)
-        seeds = draw.rng.integers(2**31, size=len(triples), dtype=np.int32)
-        return Batch(draw.steps, Inputs(triples, negatives, rate, self._slot_weights, seeds))
+        return triples, self._objective.draw(self._examples, draw.rng, draw.positions)
+
+    def _undrawn(self, draw: Draw) -> tuple[None, Undrawn]:
+        positions = np.where(draw.is_padding, NO_ROW, draw.positions.astype(np.int32))
+        return None, Undrawn(positions, draw.rng.integers(2**31, dtype=np.int32), self.constants)
 
     def shard(self, state: State) -> PyTree:
         return steps.shared_axes(self.settings, state)
 
     def place(self, arrays: Inputs) -> Inputs:
+        # Each device takes its share of the examples once it has drawn their negatives.
+        if isinstance(arrays.negatives, Undrawn):
+            return devices.put(arrays)
         # Arrays of three or more axes are [steps, examples, ...].
         return jax.tree.map(lambda x: devices.put(x, 1 if np.ndim(x) >= 3 else None), arrays)
 
@@ -110,12 +128,19 @@ class EmbeddingStage(Stage):
         return jax.device_get(weights | {"entities": None}) | {"entities": entities}
 
     def rehearse(self, weights: PyTree) -> None:
-        self._evaluator.rehearse(EmbeddingScorer(self._model, weights, bool(self.table_rows)))
+        self._evaluator.rehearse(self._scorer(weights))
+
+    def ranking(self, weights: PyTree) -> functools.partial:
+        return self._scorer(weights).program(self._evaluator.largest_tile())
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         settings = self._config.eval
-        scorer = EmbeddingScorer(self._model, weights, bool(self.table_rows))
-        return self._evaluator.validate(scorer, settings.metric, settings.valid_queries)
+        return self._evaluator.validate(
+            self._scorer(weights), settings.metric, settings.valid_queries
+        )
+
+    def _scorer(self, weights: PyTree) -> EmbeddingScorer:
+        return EmbeddingScorer(self._model, weights, bool(self.table_rows))
 
 
 def _plan_epochs(

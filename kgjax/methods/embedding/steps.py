@@ -9,12 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int, PyTree
+from jaxtyping import Array, Float, PyTree
 
 from kgjax.data import Slot
 from kgjax.errors import KgjaxError
 from kgjax.models import EmbeddingModel, TransE, TransEMTP, TransH
 from kgjax.models.embedding import TABLES, Applied
+from kgjax.objectives import device_negatives
 from kgjax.objectives.embedding import Loss, Objective, OwnNegatives
 from kgjax.objectives.negatives import Corruptions
 from kgjax.ops.bridge import kernel_or_plain
@@ -39,8 +40,8 @@ _TABLE_OF = {Slot.HEAD: "entities", Slot.RELATION: "relations", Slot.TAIL: "enti
 
 
 class Inputs(NamedTuple):
-    # Padded with NO_ROW.
-    triples: Int[Array | np.ndarray, "steps batch 3"]
+    # Padded with NO_ROW. None if the negatives are `Undrawn`, and so bring the triples along.
+    triples: Any
     negatives: Any
     learning_rate: Any
     # The `SlotWeights` of an objective that has candidates for each slot.
@@ -104,6 +105,9 @@ def advance(
     settings: StepSettings, state: State, inputs: Inputs, first: int, stop: int
 ) -> tuple[State, Totals]:
     """Takes steps `first` to `stop` of the inputs."""
+    if isinstance(inputs.negatives, device_negatives.Undrawn):
+        triples, negatives = device_negatives.draw(inputs.negatives, settings.objective.count)  # type: ignore[attr-defined]
+        inputs = inputs._replace(triples=triples, negatives=negatives)
     steps = _fused_steps if is_fusable(settings) else plain_steps
     state, totals = steps(settings, state, inputs, first, stop)
     return _laid_out(settings, state), devices.split(totals, None)

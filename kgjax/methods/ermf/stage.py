@@ -19,7 +19,8 @@ from kgjax.methods.ermf.steps import Constants, Inputs, State, share_entities
 from kgjax.methods.ermf.translations import Translations
 from kgjax.models.ermf import ERMF, Entities
 from kgjax.models.fusion import Fusion, UsersFusion
-from kgjax.ops.nearest import candidate_pairs, distinct_pairs, pair_dots, unit_rows
+from kgjax.ops.nearest import candidate_pairs, cosine_program, distinct_pairs, pair_dots, unit_rows
+from kgjax.ops.tiles import queries_per_tile
 from kgjax.runtime import devices
 from kgjax.training.epochs import Epochs
 from kgjax.training.stage import Batch, Stage, Totals, compile_steps
@@ -31,7 +32,7 @@ _PRIOR = np.array([20.0, -12.0])
 
 
 class ERMFStage(Stage):
-    name = "ermf"
+    name, batch_key = "ermf", "train.seed_batch"
     to_shrink_step = "Lower train.batch_size, train.seed_batch or model.dim."
 
     def __init__(self, config: ConfigDict, evaluator: PairEvaluator):
@@ -126,6 +127,11 @@ class ERMFStage(Stage):
 
     def rehearse(self, weights: PyTree) -> None:
         next(self._embed_blocks(weights, _ENTITIES_PER_CALL))
+
+    def ranking(self, weights: PyTree) -> functools.partial:
+        (left, right), joint = self.joint.pair.shape, self.joint
+        width = self.model.dim * len(joint.modalities)
+        return cosine_program(queries_per_tile(left, right, joint.hardware), right, width)
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         pair = self.joint.pair

@@ -71,6 +71,12 @@ class Propagation:
         samples = [(self.facts.whole, as_queries(triples, task)) for triples in drawn]
         return self.planner(samples, training=False)
 
+    def largest_ranking(self) -> tuple[Plan, Triples]:
+        """A plan like the largest that `answer` makes, and its queries."""
+        planner = self.inference_planner(_MOST_QUERIES["ranking"], "ranking")
+        triples = np.resize(self._train, (planner.part_size, 3))
+        return planner.plan([(self.facts.whole, as_queries(triples, "ranking"))]), triples
+
     def answer(
         self, triples: Triples, task: str, run: Callable[[Plan, Triples], Array]
     ) -> np.ndarray:

@@ -64,7 +64,10 @@ class NBFNetScorer(PropagatingScorer):
 
     def run(self, plan: Plan) -> Logits:
         """The logits of a plan with one batch, and some rows of padding."""
-        return _run(self._model, self.weights, plan)
+        return self.program(plan)()
+
+    def program(self, plan: Plan) -> functools.partial:
+        return functools.partial(_run, self._model, self.weights, plan)
 
     def _logits(self, triples: Triples, task: str) -> Float[np.ndarray, "triples candidates"]:
         return self.propagation.answer(triples, task, lambda plan, _: self.run(plan))

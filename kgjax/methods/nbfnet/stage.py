@@ -92,7 +92,7 @@ class NBFNetStage(Stage):
         padding = -is_negative.shape[1] % (size * jax.device_count())
         is_negative = np.pad(is_negative, [(0, 0), (0, padding), (0, 0)])
         inputs = Inputs(
-            self.planner.plan(requests),
+            self.planner.plan_share(requests),  # type: ignore[arg-type]
             is_negative.reshape(len(requests), -1, size, is_negative.shape[-1]),
             np.float32(train.learning_rate * train.decay**draw.epoch),
         )
@@ -107,6 +107,10 @@ class NBFNetStage(Stage):
 
     def rehearse(self, weights: PyTree) -> None:
         self._evaluator.rehearse(NBFNetScorer(self.propagation, weights))
+
+    def ranking(self, weights: PyTree) -> functools.partial:
+        plan, _ = self.propagation.largest_ranking()
+        return NBFNetScorer(self.propagation, weights).program(plan)
 
     def validate(self, weights: PyTree) -> dict[str, float]:
         scorer, settings = NBFNetScorer(self.propagation, weights), self._config.eval

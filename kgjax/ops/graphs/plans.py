@@ -9,9 +9,9 @@ import jax
 import jraph
 import numpy as np
 
-from kgjax.ops.graphs.cones import Cones, ConeWalker, Queries, Sizes, stack_walks
+from kgjax.ops.graphs.cones import Cones, ConeWalk, ConeWalker, Queries, Sizes, stack_walks
 from kgjax.ops.tiles import next_power_of_two
-from kgjax.runtime import devices
+from kgjax.runtime import devices, hosts
 
 T = TypeVar("T")
 Request = tuple[jraph.GraphsTuple, Queries]
@@ -41,6 +41,20 @@ class Plan(NamedTuple):
     def placed(self) -> "Plan":
         """On the devices, which share the parts."""
         return Plan(devices.put(self.graph), devices.put(self.parts, 1))
+
+
+class Share(NamedTuple):
+    """One host's parts of some batches. Their padding waits until the hosts have agreed on it."""
+
+    walks: list[list[ConeWalk]]
+    usual: Sizes
+
+    def placed(self) -> Plan:
+        """Every host must call this at the same point."""
+        needed = hosts.from_every_host(*_largest(self.walks)).max(axis=0)
+        return Plan(
+            None, devices.put_own(_stacked(self.walks, padded_sizes(self.usual, needed)), 1)
+        )
 
 
 class Planner:
@@ -102,13 +116,22 @@ class Planner:
         if self._sizes is None:
             graphs = [graph._replace(receivers=None) for graph, _ in requests]
             return Plan(_stack(graphs), _stack(list(map(_stack, parts))))
-        walks = [
-            self._walker.walk(graph, part)
-            for (graph, _), batch in zip(requests, parts, strict=True)
-            for part in batch
-        ]
-        flat = stack_walks(walks, padded_sizes(self._sizes, np.max([w.sizes for w in walks], 0)))
-        return Plan(None, jax.tree.map(lambda x: x.reshape(len(parts), -1, *x.shape[1:]), flat))
+        walks = self._walks(requests, parts)
+        return Plan(None, _stacked(walks, padded_sizes(self._sizes, _largest(walks))))
+
+    def plan_share(self, requests: Sequence[Request]) -> Plan | Share:
+        """`plan`, in which each of several hosts walks only the cones of its own devices."""
+        if self._sizes is None or jax.process_count() == 1:
+            return self.plan(requests)
+        parts = [self._split(queries, self.part_size) for _, queries in requests]
+        own = [[batch[place] for place in devices.own_places(len(batch))] for batch in parts]
+        return Share(self._walks(requests, own), self._sizes)
+
+    def _walks(
+        self, requests: Sequence[Request], parts: list[list[Queries]]
+    ) -> list[list[ConeWalk]]:
+        batches = zip(requests, parts, strict=True)
+        return [[self._walker.walk(graph, part) for part in batch] for (graph, _), batch in batches]
 
     def _measure(self, samples: Sequence[Request], size: int) -> Sizes:
         walks = (self._walker.walk(graph, self._split(batch, size)[0]) for graph, batch in samples)
@@ -143,6 +166,15 @@ def padded_sizes(usual: Sizes, needed: Sizes) -> Sizes:
         return np.maximum(usual, [next_power_of_two(size) for size in needed.tolist()])
     growth = _GROWTH ** math.ceil(math.log(max(excess, 1), _GROWTH) + 1e-9 * (excess > 1))
     return np.ceil(usual * growth).astype(int)
+
+
+def _largest(walks: list[list[ConeWalk]]) -> Sizes:
+    return np.max([walk.sizes for batch in walks for walk in batch], axis=0)
+
+
+def _stacked(walks: list[list[ConeWalk]], sizes: Sizes) -> Cones:
+    flat = stack_walks([walk for batch in walks for walk in batch], sizes)
+    return jax.tree.map(lambda x: x.reshape(len(walks), -1, *x.shape[1:]), flat)
 
 
 def _stack(trees: Sequence[T]) -> T:
