@@ -115,7 +115,7 @@ def rank_scores(job: dict, arrays: dict) -> dict:
     found = {}
     for names in job["filters"]:
         others = [read[name].mapped_triples for name in ("train", "valid") if name in names]
-        results = RankBasedEvaluator(filtered=names != "none").evaluate(
+        results = RankBasedEvaluator().evaluate(
             model,
             read["test"].mapped_triples,
             batch_size=64,

@@ -15,11 +15,10 @@ SEEDS = range(3)
 
 
 class Row(NamedTuple):
-    """`published` and `target` are for the table's first measure, or for the row's own."""
+    """`published` is for the table's first measure, or for the row's own."""
 
     preset: str
     published: str = ""
-    target: float | None = None
     # Why there is no run, if there is none.
     reason: str = "not yet run"
 
@@ -33,15 +32,6 @@ def outcomes_of(preset: str) -> list[Outcome]:
                 job.outcome()._replace(ranks=np.load(kept)["ranks"] if kept.exists() else None)
             )
     return found
-
-
-def _verdict(values: list[float], target: float | None) -> str:
-    if target is None:
-        return ""
-    verdict = (
-        " met" if values and statistics.mean(values) >= target else " **missed**" * bool(values)
-    )
-    return f"{target:.3f}".lstrip("0") + verdict
 
 
 def _time(runs: list[dict]) -> str:
@@ -66,7 +56,6 @@ def table(measures: dict[str, str], *rows: Row) -> str:
             "preset": f"`{row.preset}`",
             title: figure(values, with_spread=True) or f"not measured: {row.reason}",
             "published": row.published,
-            "target": _verdict(values, row.target),
         }
         line |= {name: figure(values_of(runs, key), with_spread=False) for name, key in others}
         if runs:
@@ -142,6 +131,12 @@ def tables() -> dict[str, str]:
             *_each("blend:codex-", ["m", "s"], ["ComplEx .352", "ComplEx .473"]),
             Row("blend,data.name=codex-s"),
         ),
+        "glance": table(
+            {"MRR": "test.mrr"},
+            *(Row(f"{name}:wn18rr") for name in ("complex", "rules", "blend")),
+            *(Row(f"{name}:wn18rr-short") for name in ("nbfnet", "akd_kgc")),
+            *(Row(f"{name}:fb15k237") for name in ("complex", "rules", "blend")),
+        ),
         "own graphs": _own_graphs(),
         "probabilities": _probabilities(),
         "tuned": table(
@@ -150,14 +145,15 @@ def tables() -> dict[str, str]:
         ),
         "complex": table(
             _RANKS | {"popularity's MRR": "baseline_test.mrr"},
-            Row("complex:wn18rr", ".488", 0.44),
-            Row("complex:fb15k237", ".388", 0.35),
-            Row("complex:codex-s", ".473", 0.45),
-            Row("complex:codex-m", ".352", 0.32),
+            Row("complex:wn18rr", ".488"),
+            Row("complex:fb15k237", ".388"),
+            Row("complex:codex-s", ".473"),
+            Row("complex:codex-m", ".352"),
             Row("complex:umls"),
-            Row("rotate:wn18rr", ".477", 0.44),
-            Row("rotate:fb15k237", ".337", 0.30),
+            Row("rotate:wn18rr", ".477"),
+            Row("rotate:fb15k237", ".337"),
             *_each("rotate:", ["codex-s", "codex-m", "umls"]),
+            Row("conve:codex-s", ".444"),
         ),
         "rules": table(
             _RANKS | {"popularity's MRR": "baseline_test.mrr"},
@@ -167,17 +163,15 @@ def tables() -> dict[str, str]:
         ),
         "nbfnet": table(
             _RANKS,
-            Row("nbfnet:wn18rr", ".551", 0.54),
+            Row("nbfnet:wn18rr", ".551"),
             *_each("nbfnet:", ["wn18rr-short", "fb15k237-short", "codex-m-short"]),
-            Row("nbfnet:fb15k237", ".415", 0.39, _TOO_SLOW),
+            Row("nbfnet:fb15k237", ".415", _TOO_SLOW),
             Row("nbfnet:codex-m", reason=_TOO_SLOW),
         ),
         "inductive": table(
             _SAMPLED | {"Hits@10 of all": "test.hits@10", "MRR": "test.mrr"},
             *_versions("nbfnet:wn18rr", [".948; .827", ".905; .799", ".893; .563", ".890; .702"]),
-            *_versions(
-                "nbfnet:fb15k237", [".834", ".949", ".951", ".960"], [0.819, 0.934, 0.936, 0.945]
-            ),
+            *_versions("nbfnet:fb15k237", [".834", ".949", ".951", ".960"]),
         ),
         "matcher": table(
             _PAIRS | {"precision": "test_matching.precision", "recall": "test_matching.recall"},

@@ -173,7 +173,8 @@ def protocols(_folder: Path) -> dict:
     rows = []
     for unseen in ("rank", "skip"):
         job = {"task": "rank_scores", "unseen": unseen}
-        job["filters"] = ["train,valid,test", "train,test", "test", "none"]
+        # PyKEEN always filters by the facts that it ranks, and its unfiltered ranking fails.
+        job["filters"] = ["train,valid,test", "train,test", "test"]
         for name, theirs in ask_pykeen(
             graph, job, valid=graph.valid, test=graph.test, **tables
         ).items():

@@ -55,6 +55,7 @@ class Key:
 
     def parse(self, name: str, value: Any) -> Any:
         """A value, or its spelling on a command line, as this key's type."""
+        value = value.tolist() if hasattr(value, "tolist") else value
         if self.free and value in (None, "None"):
             return None
         if isinstance(self.default, tuple | None):
@@ -100,7 +101,7 @@ def _literal(value: Any, *, is_tuple: bool) -> Any:
         try:
             value = ast.literal_eval(value)
         except (ValueError, SyntaxError):
-            return tuple(value.split(",")) if is_tuple else _TRUTHS.get(value, value)
+            return tuple(filter(None, value.split(","))) if is_tuple else _TRUTHS.get(value, value)
     return _hashable((value,) if is_tuple and not isinstance(value, list | tuple) else value)
 
 

@@ -1,5 +1,6 @@
 """What the embedding methods share."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,13 +81,9 @@ def embedding_method(
 
 def declare_model(model: Any) -> Method:
     """Declares a user's `EmbeddingModel`. Its fields are keys, and `defaults` may set others."""
-    inherited = next(kind for kind in model.__mro__ if kind.__name__ == "EmbeddingModel")
-    usual = plugins.options_of(inherited)
-    fields = {
-        f"model.{name}": value
-        for name, value in plugins.options_of(model).items()
-        if name not in usual or value != usual[name]
-    }
+    subclasses = itertools.takewhile(lambda kind: kind.__name__ != "EmbeddingModel", model.__mro__)
+    written = {name for kind in subclasses for name in vars(kind)}
+    fields = {f"model.{x}": value for x, value in plugins.options_of(model).items() if x in written}
     own = {name: Key(value, free=True) for name, value in fields.items()}
     keys, defaults = own | WITH_INVERSES, NEW_MODEL | fields | dict(model.defaults)
     if unknown := defaults.keys() - keys.keys() - COMPLETION.keys.keys():

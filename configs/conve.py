@@ -13,10 +13,15 @@ DEFAULTS: Settings = NEW_MODEL | {"train.learning_rate": 0.07}
 PRESETS: dict[str, Settings] = {
     "codex-s": {
         "data.name": "codex-s",
-        "model.dim": 256,
+        "model.dim": 400,
+        "model.channels": 6,
+        "model.output_dropout": 0.25,
+        "loss.penalty": 0.03,
         "train.batch_size": 1024,
-        "train.epochs": 120,
-        "eval.every": 5,
+        "train.epochs": 80,
+        "train.learning_rate": 0.1,
+        "train.decay": 0.98,
+        "eval.every": 10,
     }
 }
 

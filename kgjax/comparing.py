@@ -144,7 +144,8 @@ def _by_setting(runs: list[_Run]) -> dict[str, list[Outcome]]:
 def _setting(record: RunRecord) -> Settings:
     """All that tells two runs on the same data apart, but the seed."""
     found = {key: x for key, x in record.settings.items() if key not in _WITHOUT_EFFECT}
-    found |= {f"code of {name}": digest[:6] for name, digest in record.parts.items()}
+    parts = {found["method"]: "kgjax"} | dict(record.parts)
+    found |= {f"code of {name}": digest[:6] for name, digest in parts.items()}
     return found | {"start_from": record.started_from[:6] or "none"}
 
 

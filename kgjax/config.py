@@ -49,13 +49,13 @@ def read_settings(source: ConfigSource) -> Settings:
     # A config that spells out its keys may be older than some of those that every run has.
     task_keys = declaration(config.method).task.keys
     settings = {name: key.default for name, key in task_keys.items()} | settings_of(config)
-    return _with_parts(declaration(config.method), settings)
+    return with_parts(declaration(config.method), settings)
 
 
 def with_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """The settings with some replaced, and all checked."""
     method = declaration(settings["method"])
-    overrides = _with_parts(method, method.in_full(overrides))
+    overrides = with_parts(method, method.in_full(overrides))
     # The options of a part go with it.
     before, after = (method.options(each) for each in (settings, settings | overrides))
     settings = after | {
@@ -78,13 +78,20 @@ def with_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Settings
     return settings
 
 
-def _with_parts(method: Method, named: Settings) -> Settings:
+def with_parts(method: Method, named: Settings) -> Settings:
     """Loads the parts that a user's own settings refer to, and leaves their names."""
     named = dict(named)
     for name, value in named.items():
         if (key := method.key(name, None)).pluggable and plugins.is_reference(value):
             named[name] = _unless_taken(plugins.name_of(value), key.choices)
     return named
+
+
+def check_names(method: Method, stored: Settings) -> None:
+    """Settings that a folder holds may be someone else's, so they must not bring code to run."""
+    for name, value in method.in_full(stored).items():
+        if (key := method.key(name, value)).pluggable:
+            key.check(name, value)
 
 
 def _unless_taken(name: str, taken: Collection[str]) -> str:
@@ -164,10 +171,7 @@ def _read_json(path: Path) -> ConfigDict:
         raise KgjaxError(f"{path} is missing, or is not a config that kgjax wrote.") from None
     values.pop("kgjax_format", None)
     method = declaration(values["method"])
-    # Such a file may have come with someone else's model, so it must not bring code to run.
-    for name, value in values.items():
-        if (key := method.key(name, value)).pluggable:
-            key.check(name, value)
+    check_names(method, values)
     if "kgjax_format" in stored:
         # Keys that nothing declares are then a user's own, and no slips.
         return to_config(with_overrides(method.preset() | values, {}))

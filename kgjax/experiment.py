@@ -32,7 +32,7 @@ from kgjax.runtime import hosts
 from kgjax.runtime.caches import enable_compile_cache
 from kgjax.runtime.hardware import Hardware
 from kgjax.storage.files import write_json
-from kgjax.storage.model_folder import SavedModel, write_model, write_tables
+from kgjax.storage.model_folder import MANIFEST, SavedModel, read_model, write_model, write_tables
 from kgjax.storage.outputs import write_text
 from kgjax.storage.run_record import RunRecord
 from kgjax.storage.workdir import RANKS, Workdir
@@ -95,6 +95,9 @@ def train_and_evaluate(
     run = run.without_paths(data.name)
     fits_all = settings.get("train.final_fit") and bool(len(data.valid) + len(data.test))
     with workdir.claim(run, plan.folders(), may_refit=may_refit):
+        if run.parts and (workdir.model / MANIFEST).exists():
+            # Its scores show changes that a digest cannot see, such as in a file that it reads.
+            open_model(read_model(workdir.model), hardware)
         logger.info("Training %s on %r with %s.", config.method, data, _devices())
         weights, progress, _ = train_plan(plan, workdir, config.seed)
         saved = SavedModel(nest(run.settings), complete(weights), data, *fit(weights))

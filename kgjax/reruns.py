@@ -39,6 +39,8 @@ def requested_run(
     source = default_method if source is None else source
     settings, name_and_preset = read_settings(source), method_and_preset(source)
     preset_name = name_and_preset[1] if name_and_preset else None
+    # FILE.py:NAME stands for a model's name, and not for a file that spells out every key.
+    preset_name = "" if str(source).endswith(f".py:{settings['method']}") else preset_name
     if earlier is None or earlier.settings["method"] != settings["method"]:
         return RunRecord(with_overrides(settings, overrides), preset_name)
     method = declaration(settings["method"])

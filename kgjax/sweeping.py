@@ -15,7 +15,7 @@ import pandas as pd
 from optuna.trial import TrialState
 
 from kgjax import api, plugins
-from kgjax.config import ConfigSource, to_config, with_overrides
+from kgjax.config import ConfigSource, check_names, to_config, with_overrides, with_parts
 from kgjax.configs import Settings, declaration, nest
 from kgjax.data import Data, KnowledgeGraph
 from kgjax.data.formats.tables import Source
@@ -85,6 +85,7 @@ def sweep(
         kept = {key: survivor.settings[key] for key in survivor.added_keys if key in unnamed}
         run = RunRecord(run.settings | kept, run.preset, tuple(kept), survivor.fingerprint)
     base, metric = run.settings, run.settings["eval.metric"]
+    method = declaration(base["method"])
     grid = None if callable(space) else _grid(space, base)
     if grid is None and not (minutes or trials):
         raise KgjaxError("A search needs a budget of minutes or trials.")
@@ -99,7 +100,9 @@ def sweep(
     def train(trial: optuna.Trial) -> float:
         changes = trial.user_attrs.get("overrides")
         if callable(space):
-            trial.set_user_attr("overrides", changes := space(trial))
+            trial.set_user_attr("overrides", changes := with_parts(method, space(trial)))
+        check_names(method, changes)
+        trial.set_user_attr("parts", digests_of(with_overrides(base, changes)))
         run_folder = folder / TRIALS / digest([json.dumps(changes, sort_keys=True)])[:10]
         trial.set_user_attr("folder", run_folder.name)
         logger.info("Trial %d: %s", trial.number, changes)
@@ -113,13 +116,14 @@ def sweep(
 
     with Workdir(folder).locked():
         _check_same_sweep(folder, earlier, run)
-        _check_same_code(folder)
         write_base(folder, run)
         study = open_study(folder)
+        _check_same_code(folder, study, base)
         _enqueue(study, grid or [])
         budget = minutes or math.inf, trials or _MOST_RUNS
         _run(study, train, base["seed"], *budget, is_search=grid is None)
     found = _summary(study, base, is_search=grid is None)
+    check_names(method, found.best)
     best = nest(with_overrides(base, found.best))
     write_json(folder / "best_config.json", {"kgjax_format": FORMAT_VERSION} | best)
     return found
@@ -147,14 +151,21 @@ def _grid(space: Any, base: Settings) -> list[Overrides]:
     if not isinstance(space, Sequence) or not all(isinstance(changes, dict) for changes in space):
         raise KgjaxError("SPACE must be a dict of lists, a list of dicts, or a function.")
     # Through JSON, NumPy's numbers become those that the journal will give back.
-    grid = json.loads(json.dumps(list(space), default=_as_json))
+    grid = json.loads(json.dumps(_by_name(space, base), default=lambda number: number.item()))
     for changes in grid:
         with_overrides(base, changes)
     return grid
 
 
-def _as_json(value: Any) -> Any:
-    return plugins.name_of(value) if plugins.is_reference(value) else value.item()
+def _by_name(grid: Sequence[Overrides], base: Settings) -> list[Overrides]:
+    """With bare names for a user's parts, which is all that a journal may hold."""
+    named, meanings = [], dict[str, str]()
+    for changes in grid:
+        named.append(found := with_parts(declaration(base["method"]), changes))
+        for name in (x for key, x in found.items() if x is not changes[key]):
+            if meanings.setdefault(name, code := plugins.code_digest(plugins.find(name))) != code:
+                raise KgjaxError(f"The sweep has two parts called {name}. Give each its own name.")
+    return named
 
 
 def _check_same_sweep(folder: Path, earlier: RunRecord | None, run: RunRecord) -> None:
@@ -166,11 +177,14 @@ def _check_same_sweep(folder: Path, earlier: RunRecord | None, run: RunRecord) -
         )
 
 
-def _check_same_code(folder: Path) -> None:
+def _check_same_code(folder: Path, study: optuna.Study, base: Settings) -> None:
     """The table must not put trials of a user's old code beside those of the new."""
-    for trial in (trial for trial in trial_runs(folder) if trial.parts):
-        now = digests_of(trial.settings)
-        if changed := [name for name, digest in trial.parts.items() if now.get(name) != digest]:
+    notes = (trial.user_attrs for trial in study.get_trials(states=[TrialState.COMPLETE]))
+    # Users may delete either the journal or the trials' folders.
+    made = [(base | note["overrides"], note.get("parts", {})) for note in notes]
+    for settings, parts in made + [(run.settings, run.parts) for run in trial_runs(folder)]:
+        now = digests_of(settings) if parts else {}
+        if changed := [name for name, code in parts.items() if now.get(name) != code]:
             raise KgjaxError(
                 f"{folder} holds trials of other code: {', '.join(changed)} has changed, or is not "
                 "loaded. Restore it to resume the sweep, or choose another work folder."

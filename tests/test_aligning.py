@@ -343,3 +343,10 @@ def test_a_series_is_a_table_of_names():
         ["0", "1"],
         ["1", "0"],
     ]
+
+
+def test_another_street_and_another_date_do_not_make_another_person():
+    left, right = households(housemates=0)
+    right.loc[:29, ["street", "born"]] = households(seed=1)[0][["street", "born"]]
+    found = kgjax.align(*(table.rename(columns={"born": "moved_in"}) for table in (left, right)))
+    assert len(found) == 300 and are_right(found).all()

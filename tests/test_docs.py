@@ -42,7 +42,9 @@ def shown_output(page):
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_a_pages_examples_run_in_order(page, tmp_path, needed):
+def test_a_pages_examples_run_in_order(page, tmp_path, needed, benchmark_folder):
+    if page.name == "reproduce-and-change.md":
+        assert benchmark_folder("wn18") and benchmark_folder("fb15k")
     printed = run_examples(page, tmp_path, needed)
     if page.name == "extending.md":
         assert len((tmp_path / "idea.py").read_text().splitlines()) < 60

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-import textwrap
+import sys
+import types
 
 import flax.linen as nn
 import jax
@@ -142,6 +143,8 @@ def test_a_sweep_refuses_to_show_trials_of_other_code(graph, tmp_path):
         return kgjax.sweep("distmult", graph, workdir=tmp_path / "s", space=space, overrides=SMALL)
 
     assert sweep(IDEA).table.equals(sweep("# A note.\n" + IDEA).table)
+    assert "idea.py" not in (tmp_path / "s/trials.journal").read_text()
+    shutil.rmtree(tmp_path / "s/trials")
     with pytest.raises(KgjaxError, match="trials of other code: hinge has changed"):
         sweep(IDEA.replace(".mean(-1)", ".sum(-1)"))
 
@@ -341,6 +344,13 @@ def test_an_installed_package_needs_no_naming(tmp_path, monkeypatch):
         ("K = np.ones(2)\ndef f(): return K", "K = np.zeros(2)\ndef f(): return K", False),
         ("g = jnp.sin\ndef f(x): return g(x)", "g = jnp.cos\ndef f(x): return g(x)", False),
         ("f = (lambda k: lambda: k)(1)", "f = (lambda k: lambda: k)(2)", False),
+        ("def f(x): return clip(x, min=0)", "def f(x): return clip(x, max=0)", False),
+        ("a, b = abs, min\nf = lambda: a(b(a))", "a, b = abs, min\nf = lambda: a(b(b))", False),
+        ("K = Box(a=1)\nf = lambda: K.a", "K = Box(a=2)\nf = lambda: K.a", False),
+        ("g = normal(1.0)\nf = lambda: g", "g = normal(2.0)\nf = lambda: g", False),
+        ("f = jax.vmap(lambda x: x, 0)", "f = jax.vmap(lambda x: x, 1)", False),
+        ("def f(a, z): return lambda: a - z", "def f(z, a): return lambda: z - a", True),
+        ("def f(a, z): return lambda: a - z", "def f(a, z): return lambda: z - a", False),
         ("def f(): return [1 for _ in f]", "def f(): return [2 for _ in f]", False),
         (
             "g = jax.jit(lambda: 1)\nf = lambda: g()",
@@ -351,9 +361,55 @@ def test_an_installed_package_needs_no_naming(tmp_path, monkeypatch):
 )
 def test_a_digest_follows_what_code_does(first, second, is_same):
     def digest(source):
+        names = {"__name__": "mine", "np": np, "jnp": jnp, "jax": jax}
         exec(
-            textwrap.dedent(source), names := {"__name__": "mine", "np": np, "jnp": jnp, "jax": jax}
+            source,
+            names := names | {"Box": types.SimpleNamespace, "normal": nn.initializers.normal},
         )
         return plugins.code_digest(names["f"])
 
     assert (digest(first) == digest(second)) == is_same
+
+
+@pytest.mark.parametrize(
+    "source", ["import lab.tools\nf = lambda: lab.tools.g()", "def f():\n from lab.tools import g"]
+)
+def test_a_digest_follows_helpers_in_other_modules(source, tmp_path, monkeypatch):
+    (tmp_path / "lab").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "idea.py").write_text(source + "\nf.__name__ = 'f'")
+    digests = set()
+    for body in ("1", "1  # one", "2"):
+        (tmp_path / "lab/tools.py").write_text(f"def g(): return {body}" + " " * len(digests))
+        digests.add(plugins.code_digest(kgjax.load_plugins(tmp_path / "idea.py")["f"]))
+        del sys.modules["lab"], sys.modules["lab.tools"]
+    assert len(digests) == 2
+
+
+def test_a_new_score_is_not_ranked_by_old_shortcuts(graph, tmp_path):
+    class Shifted(DistMult):
+        inverse_relations: bool = False
+
+        def score(self, head, relation, tail):
+            return -jnp.abs(head + relation - tail).sum(-1)
+
+    class Stale(Shifted):
+        def score_tails(self, head, relation, tails):
+            return head @ tails.T
+
+    assert not kgjax.load_config(Shifted).model.inverse_relations
+    model, rows = Shifted(2, 1, 2), jnp.array([[1.0, 2.0], [3.0, 5.0]])
+    assert model.score_tails(rows[:1], rows[:1], rows).tolist() == [[-3, -2]]
+    with pytest.raises(KgjaxError, match="score_tails gives other scores"):
+        kgjax.train(Stale, graph, workdir=tmp_path, overrides=SMALL)
+
+
+def test_a_short_command_goes_on_and_a_second_file_replaces_nothing(folder, graph):
+    (other := folder / "other.py").write_text(IDEA.replace("SIGN = 1.0", "SIGN = -1.0"))
+    overrides = {"loss.kind": f"{other}:hinge", "train.epochs": 2}
+    run = kgjax.train(f"{folder}/idea.py:Gated", graph, workdir=folder / "run", overrides=overrides)
+    assert (run.config.model.dim, run.config.loss.gap) == (8, 2)
+    space = {"loss.kind": [f"{folder}/idea.py:hinge", f"{other}:hinge"]}
+    other.write_text(IDEA.replace(".mean(-1)", ".sum(-1)"))
+    with pytest.raises(KgjaxError, match="two parts called hinge"):
+        kgjax.sweep("distmult", graph, workdir=folder / "sweep", space=space)

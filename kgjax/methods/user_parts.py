@@ -20,9 +20,9 @@ from kgjax.runtime import devices
 from kgjax.storage.model_folder import SavedModel
 from kgjax.training.stage import compile_steps
 
-Witness = Float32[np.ndarray, " scores"]
+Witness = Float32[np.ndarray, "ways scores"]
 
-_FACTS, _BEST = 8, 8
+_FACTS = 8
 # Another device rounds differently, which can also move a few candidates of a shortlist.
 _TOLERANCE, _MOST_CHANGED = 2e-3, 0.1
 
@@ -62,14 +62,14 @@ def forget_other_code(digests: Mapping[str, str]) -> None:
 
 
 def witness_of(scorer: Scorer, graph: KnowledgeGraph) -> Witness:
-    """The scores of a few facts, of false twins of them, and of their queries' best answers."""
+    """For a few facts: their scores with one another's tails, and those of their best answers."""
     facts = graph.train[np.linspace(0, len(graph.train) - 1, _FACTS).astype(int)]
-    false = np.column_stack([facts[:, :2], np.roll(facts[:, 2], 1)])
-    scores = [scorer.score(np.concatenate([facts, false]))]
+    crossed = np.column_stack([facts[:, :2].repeat(_FACTS, 0), np.tile(facts[:, 2], _FACTS)])
+    scores = [scorer.score(crossed)]
     for slot in (Slot.HEAD, Slot.TAIL):
         rows = devices.to_host(scorer.complete(facts, slot))[:, : graph.num_entities]
-        scores.append(np.sort(rows)[:, -_BEST:].ravel())
-    return np.concatenate(scores, dtype=np.float32)
+        scores.append(np.resize(np.sort(rows)[:, -_FACTS:], len(crossed)))
+    return np.array(scores, np.float32)
 
 
 def check_witness(saved: SavedModel, scorer: Scorer) -> None:
@@ -77,7 +77,7 @@ def check_witness(saved: SavedModel, scorer: Scorer) -> None:
     try:
         found, cause = witness_of(scorer, saved.graph), "gives other scores than"
         leeway = _TOLERANCE * np.abs(saved.witness).clip(saved.witness.std())
-        if np.mean(np.abs(found - saved.witness) <= leeway) >= 1 - _MOST_CHANGED:
+        if (np.abs(found - saved.witness) <= leeway).mean(axis=1).min() >= 1 - _MOST_CHANGED:
             return
     except Exception as error:  # A user's code can fail in any way.
         cause = f"fails with {error!r:.200} on the weights that it had"

@@ -4,7 +4,6 @@ A complex row is its real parts followed by its imaginary parts.
 """
 
 import jax.numpy as jnp
-from flax.linen import kw_only_dataclasses
 
 from kgjax.models.embedding import (
     Candidates,
@@ -50,7 +49,7 @@ class RotatE(EmbeddingModel):
 class ComplEx(EmbeddingModel):
     """Scores Re <h, r, conj(t)> (Trouillon et al., 2016), with N3 (Lacroix et al., 2018)."""
 
-    penalty_power: int = kw_only_dataclasses.field(default=3, kw_only=True)
+    penalty_power: int = 3
 
     @property
     def entity_width(self) -> int:

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax.linen import kw_only_dataclasses
 from jaxtyping import Array, Float, Int, PyTree
 
 from kgjax.data.graph import Slot
@@ -49,7 +48,20 @@ class EmbeddingModel(nn.Module):
     dim: int
     init_scale: float = 0.1
     inverse_relations: bool = False
-    penalty_power: int = kw_only_dataclasses.field(default=2, kw_only=True)
+    penalty_power: int = 2
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A new `score` must not be ranked by the shortcuts that were written for an old one."""
+        for name in ("score_heads", "score_relations", "score_tails", "formula"):
+            # Its parent may be a mixin that has the shortcuts and no score.
+            owner = next(kind for kind in cls.__mro__ if name in vars(kind))
+            if (
+                "score" in vars(cls)
+                and owner not in (cls, EmbeddingModel)
+                and "score" in vars(owner)
+            ):
+                setattr(cls, name, vars(EmbeddingModel)[name])
+        super().__init_subclass__(**options)
 
     @property
     def entity_width(self) -> int:

@@ -99,6 +99,19 @@ class Loss:
         )
 
 
+@dataclasses.dataclass(frozen=True)
+class UsersLoss:
+    """Another shape would broadcast, and weigh the examples wrongly without a word."""
+
+    loss: AnyLoss
+
+    def __call__(self, positive: Array, negatives: Array, where: Array) -> Array:
+        losses = self.loss(positive, negatives, where=where)
+        if (shape := jnp.shape(losses)) != (wanted := negatives.shape[:-1]):
+            raise KgjaxError(f"The loss has shape {shape}, not one for each example: {wanted}.")
+        return losses
+
+
 class Objective(Protocol):
     def ids_per_step(self, batch_size: int) -> int:
         """Roughly how many numbers `draw` returns for each step."""

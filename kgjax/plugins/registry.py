@@ -51,20 +51,25 @@ def load_plugins(source: str | os.PathLike) -> dict[str, Any]:
     Args:
       source: `FILE.py`, or a module's name such as `my_lab.losses`.
     """
-    if (text := os.fspath(source)).endswith(".py"):
-        return parts_in(run_file(text))
-    try:
-        module = importlib.import_module(text)
-    except ModuleNotFoundError as error:
-        raise KgjaxError(f"Cannot import {text}: {error}. A file's name ends in .py.") from None
-    return {_own_name(part): register(part) for part in parts_in(vars(module)).values()}
+    return {name: register(part) for name, part in parts_in(_defined_by(os.fspath(source))).items()}
+
+
+def _defined_by(source: str) -> dict[str, Any]:
+    if not source.endswith(".py") and not Path(source).is_file():
+        try:
+            return vars(importlib.import_module(source))
+        except ModuleNotFoundError as error:
+            raise KgjaxError(
+                f"Cannot import {source}: {error}. A file's name ends in .py."
+            ) from None
+    if not (file := Path(source).expanduser()).is_file():
+        raise KgjaxError(f"There is no file {file}.")
+    return runpy.run_path(str(file), run_name=f"<{file.stem.replace('.', '_')}>")
 
 
 def run_file(path: str | os.PathLike) -> dict[str, Any]:
     """What a user's file defines. Its parts are registered."""
-    if not (file := Path(path).expanduser()).is_file():
-        raise KgjaxError(f"There is no file {file}.")
-    defined = runpy.run_path(str(file), run_name=f"<{file.stem.replace('.', '_')}>")
+    defined = _defined_by(os.fspath(path))
     for part in parts_in(defined).values():
         register(part)
     return defined
@@ -89,8 +94,10 @@ def name_of(reference: Any) -> str:
     if not isinstance(reference, str):
         return _own_name(register(reference))
     source, _, name = reference.rpartition(":")
-    if name not in (parts := load_plugins(source)):
+    if name not in (parts := parts_in(_defined_by(source))):
         raise KgjaxError(f"{source} defines no {name}, only {', '.join(parts) or 'imports'}.")
+    # Only this one, since the file may have namesakes of parts that were taken from another.
+    register(parts[name])
     return name
 
 
@@ -123,8 +130,11 @@ def function(key: str, config: Any) -> Function:
     """The part that a key such as `loss.kind` names, with its options from that key's group."""
     if (part := find(config[key])) is None:
         raise KgjaxError(f"{key} is {config[key]!r}, which kgjax does not know. {HOW_TO_LOAD}")
-    group = config[key.rpartition(".")[0]]
-    return Function(part, tuple((x, group.get(x, usual)) for x, usual in options_of(part).items()))
+    if isinstance(part, type | Declared):
+        raise KgjaxError(f"{key} must name a function, and {config[key]} is none.")
+    group, arguments = config[key.rpartition(".")[0]], inspect.signature(part).parameters
+    named = (name for name, x in arguments.items() if x.kind is x.KEYWORD_ONLY)
+    return Function(part, tuple((name, group[name]) for name in named if name in group))
 
 
 def _own_name(part: Any) -> str:

@@ -56,7 +56,7 @@ class SavedModel:
     # What the default probability is computed from. A model of format 1 has none.
     chances: Mapping[str, Any] | None = None
     # Some of its scores, if a user's code made them.
-    witness: Float[np.ndarray, " scores"] | None = None
+    witness: Float[np.ndarray, "ways scores"] | None = None
 
 
 def write_model(folder: Path, model: SavedModel) -> None:

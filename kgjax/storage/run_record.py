@@ -88,10 +88,12 @@ class RunRecord:
             and method.key(name, "").rerun not in ignored
             and name not in unchecked
         ]
+        # A run that is older than some keys is also older than the digests.
+        names = self.parts if self.added_keys or found else {*self.parts, *later.parts}
         found += [
             f"the code of {name} has changed"
-            for name, digest in self.parts.items()
-            if later.parts.get(name, digest) != digest
+            for name in sorted(names)
+            if later.parts.get(name) != self.parts.get(name)
         ]
         if self.started_from != later.started_from:
             found.append(

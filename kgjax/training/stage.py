@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from kgjax.errors import KgjaxError
 from kgjax.runtime import devices
 
 # The sum over its examples of each step's `loss`, and of whatever else is to be logged.
@@ -130,6 +131,14 @@ class Stage(Protocol):
         state = self.steps.init(key, dict(self.given))
         if self.first_weights is None:
             return state
+        before, now = (
+            jax.tree.map(lambda x: np.shape(x)[1:], x)
+            for x in (self.first_weights, state["weights"])
+        )
+        if before != now:
+            raise KgjaxError(
+                f"{self.name} now has other parameters than the model of --start_from. Train anew."
+            )
         return state | {"weights": jax.tree.map(_padded, self.first_weights, state["weights"])}
 
     def batch(self, seed: int, step: int) -> Batch:

@@ -68,6 +68,11 @@ def test_triples_are_told_from_records(write, text):
     assert len(side(write(text)).graph.train) == 2
 
 
+def test_dates_are_no_ids(write):
+    found = side(write("released,film\n1979-05-25,Alien\n1958-05-09,Vertigo\n"))
+    assert found.graph.entities.labels.tolist() == ["0", "1"]
+
+
 def test_years_may_name_columns(write):
     found = side(write("country,2019,2020,2021\nChad,15.9,16.4,16.9\nMali,19.7,20.3,20.9\n"))
     assert found.attributes.vocabulary.labels.tolist() == ["2019", "2020", "2021", "country"]

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _IDS = (r"id|entity|(unique|record|rec|row) ?id", r"identifier|uuid|guid|iri|uri|key", r".+ id")
 _NAMES = (r"name|title", r"(full|display|product|item) ?(name|title)|label", r".*(name|title)")
 _LONGEST_NAME = 120
-_YEAR = r"[12]\d{3}"
+_YEAR, _DATE = r"[12]\d{3}", r"\d{1,4}[-./]\d\d?[-./]\d{1,4}"
 _CURRENCY = r"^[$€£¥]\s*([\d.,]+)$|^([\d.,]+)\s*[$€£¥]$"
 
 
@@ -139,6 +139,7 @@ def _id_column(table: Table, wanted: str) -> int | None:
                 return column
     first = next(column for column in cells if (cells[column] != "").any())
     is_code = cells[first].str.fullmatch(r"\S*\d\S*").all()
+    is_code &= not cells[first].str.fullmatch(_DATE).all()
     return first if is_code and identifies(first) else None
 
 

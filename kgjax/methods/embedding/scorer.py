@@ -56,6 +56,18 @@ class EmbeddingScorer:
         return {name: self.weights[name] for name in TABLES}
 
 
+def check_shortcuts(scorer: EmbeddingScorer, triples: Triples) -> None:
+    """Training and ranking use different methods of a user's model, which must agree."""
+    for slot in (Slot.TAIL, Slot.HEAD):
+        rows = devices.to_host(scorer.complete(triples, slot))[:, : scorer.model.num_entities]
+        ranked, scored = rows[np.arange(len(rows)), triples[:, slot]], scorer.score(triples, slot)
+        if not np.allclose(ranked, scored, rtol=1e-3, atol=1e-2 * rows.std(), equal_nan=True):
+            raise KgjaxError(
+                f"{type(scorer.model).__name__}.score_{slot.name.lower()}s gives other scores than "
+                "its score does. Make them agree, or leave the first out."
+            )
+
+
 def _rows(is_sharded: bool, weights: PyTree, triples: Array) -> tuple[Array, Array, Array]:
     ends = (gather_shared_rows if is_sharded else gather_rows)(weights["entities"], triples[:, ::2])
     return ends[:, 0], weights["relations"][triples[:, Slot.RELATION]], ends[:, 1]

@@ -18,9 +18,9 @@ from kgjax.data.keys import distinct, pair_keys
 from kgjax.errors import KgjaxError
 from kgjax.evaluation import Evaluator
 from kgjax.methods.embedding import steps
-from kgjax.methods.embedding.scorer import EmbeddingScorer, build_model
+from kgjax.methods.embedding.scorer import EmbeddingScorer, build_model, check_shortcuts
 from kgjax.methods.embedding.steps import Inputs, State
-from kgjax.models import EmbeddingModel
+from kgjax.models import BUILT_IN, EmbeddingModel
 from kgjax.objectives.device_negatives import Undrawn
 from kgjax.objectives.embedding import (
     Examples,
@@ -32,6 +32,7 @@ from kgjax.objectives.embedding import (
     SampledSoftmax,
     SharedNegatives,
     SlotWeights,
+    UsersLoss,
 )
 from kgjax.objectives.negatives import SlotChances
 from kgjax.ops.lookup import NO_ROW
@@ -128,6 +129,8 @@ class EmbeddingStage(Stage):
         return jax.device_get(weights | {"entities": None}) | {"entities": entities}
 
     def rehearse(self, weights: PyTree) -> None:
+        if type(self._model) not in BUILT_IN:
+            check_shortcuts(self._scorer(weights), self._evaluator.graph.train[:8])
         self._evaluator.rehearse(self._scorer(weights))
 
     def ranking(self, weights: PyTree) -> functools.partial:
@@ -169,7 +172,11 @@ def _build_objective(
         affordable = model.num_entities <= _MOST_ENTITIES_FOR_ONE_VERSUS_ALL
         kind = "shared" if config.loss.kind != "softmax" else "all" if affordable else "sampled"
     loss = chosen(config, "loss.kind")
-    loss = loss if callable(loss) else Loss(loss, config.loss.margin, config.loss.temperature)
+    loss = (
+        UsersLoss(loss)
+        if callable(loss)
+        else Loss(loss, config.loss.margin, config.loss.temperature)
+    )
     sampler = drawn if callable(drawn := chosen(config, "negatives.kind")) else None
     relations = model.relation_rows
     principle_weight = config.loss.get("principle_weight", 0.0)

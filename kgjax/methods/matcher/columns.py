@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -96,10 +97,13 @@ class Columns:
         for left, right, *_ in self.corresponding(matched)[:_MOST_CORRESPONDING]:
             if self._fields[0][left] and self._fields[1][right]:
                 is_date = self._numbers(0, left).are_times
-                found.append(Findings((left, right), is_date, self.agreement(left, right, matched)))
+                found.append(
+                    Findings((left, right), False, is_date, self.agreement(left, right, matched))
+                )
             else:
                 shares = self._texts.found_anywhere(left, right, matched)
-                found += [Findings((left, right), False, share) for share in shares]
+                is_name = any(map(_holds_names, self._pair.sides, (left, right)))
+                found += [Findings((left, right), is_name, False, share) for share in shares]
         return found
 
     def agreement(self, left: int, right: int, pairs: Links) -> PerPair:
@@ -141,6 +145,17 @@ def _usual_fields(side: Side) -> dict[int, bool]:
     numeric = np.bincount(attributes.names, attributes.kinds != Kind.TEXT)
     usual = np.argsort(-counts, kind="stable")[:_MOST_ATTRIBUTES]
     return {int(field): bool(2 * numeric[field] > counts[field]) for field in usual}
+
+
+def _holds_names(side: Side, field: int) -> bool:
+    """Whether it is called a name, or is where the display names came from."""
+    attributes, names = side.attributes, side.graph.entities.names
+    if re.search("name|title", attributes.vocabulary.labels[field], re.IGNORECASE):
+        return True
+    rows = np.flatnonzero(attributes.names == field)[:_SAMPLE]
+    return names is not None and bool(
+        np.mean(names[attributes.entities[rows]] == attributes.texts[rows]) > 0.5
+    )
 
 
 def _numbers(side: Side, field: int) -> _Numbers:

@@ -17,9 +17,9 @@ _TOLERANCE = 3.0
 _LEAST_TWINS = 3
 # A value differs if it agrees this much less than the median pair's, or than nearly all pairs'.
 _SLACK, _QUANTILES = 0.02, (0.5, 0.03)
-# The chance that two near twins are the same, if a date is among their differences and if not.
-# An address or a price may change, and a birthday does not.
-_SAME_DESPITE_A_DATE, _SAME_OTHERWISE = 0.3, 0.65
+# The chance that two near twins are the same, if they differ on a name and a date, and if not.
+# People move house and prices change, but another name with another birthday is someone else.
+_SAME_DESPITE_NAME_AND_DATE, _SAME_OTHERWISE = 0.3, 0.65
 # How many of a person's verdicts those chances are worth.
 _PRIOR_VERDICTS = 0.7
 
@@ -28,6 +28,7 @@ class Findings(NamedTuple):
     """What two corresponding attributes say of some pairs."""
 
     attributes: tuple[int, int]
+    is_name: bool
     is_date: bool
     # From 0 to 1, and NaN where a value is missing.
     agreement: PerPair
@@ -68,7 +69,8 @@ def twin_discounts(
     for one, other in itertools.permutations(columns, 2):
         if any(np.equal(one.attributes, other.attributes)):
             continue
-        same = _SAME_DESPITE_A_DATE if one.is_date or other.is_date else _SAME_OTHERWISE
+        is_telling = (one.is_name and other.is_date) or (one.is_date and other.is_name)
+        same = _SAME_DESPITE_NAME_AND_DATE if is_telling else _SAME_OTHERWISE
         for twins, explained in _excesses(one, other, ~is_rejected):
             prior = explained + (1 - explained) * same
             yes, no = np.sum(twins & is_link), np.sum(twins & is_rejected)
