@@ -62,6 +62,7 @@ benchmark: $(VENV)/installed $(PEER)/installed
 	$(BIN)/python benchmarks/speed.py --peer_python=$(PEER)/bin/python
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/nbfnet.py
+	$(BIN)/python benchmarks/host_work.py
 	$(BIN)/python benchmarks/commands.py --peer_python=$(abspath $(PEER))/bin/python
 	$(BIN)/python benchmarks/matcher.py
 	$(BIN)/python benchmarks/alignment.py quality links million

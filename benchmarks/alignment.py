@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 from common import KGJAX, record, run_measured
-from made_up_tables import Tables, films, people, with_few_partners
+from made_up_tables import Tables, films, people, with_few_partners, with_twins
 
 import kgjax
 from kgjax.inference import Aligner
@@ -81,6 +81,9 @@ def quality() -> dict:
         }.items():
             model = kgjax.fit_aligner(left, right)
             measured[title] = with_unseen_half(model, model.align(), truth)
+    left, right, truth = with_twins(people(3000, seed=1), seed=1)
+    model = kgjax.fit_aligner(left, right)
+    measured["made-up people, with housemates"] = with_unseen_half(model, model.align(), truth)
     left, right, truth_file = files_of("oaei-restaurants")
     model, truth = kgjax.fit_aligner(left, right), read(truth_file)
     # The truth leaves the addresses and cities out.

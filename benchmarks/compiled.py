@@ -1,6 +1,6 @@
 """Compiles the long presets for an H100 that is not there, and keeps their sizes.
 
-usage: python benchmarks/compiled.py [--check] [PRESET ...]
+usage: python benchmarks/compiled.py [--check] [--card=CARD] [PRESET[,KEY=VALUE] ...]
 
 It needs the `dry-run` extra, and no GPU. Nothing is timed. With --check it keeps nothing, and fails
 if a size has grown past the kept one.
@@ -25,7 +25,10 @@ LEEWAY = 1.05
 def main(arguments: list[str]) -> None:
     grown = []
     for preset in arguments[1:] or PRESETS:
-        table = kgjax.train(preset, dry_run=_CARD.value).query("program != 'on the host'")
+        config, *settings = preset.split(",")
+        overrides = dict(setting.split("=") for setting in settings)
+        table = kgjax.train(config, overrides=overrides, dry_run=_CARD.value)
+        table = table.query("program != 'on the host'")
         print(preset, table.to_string(index=False), sep="\n", flush=True)
         name, rows = f"compiled/{_CARD.value}-{preset.replace(':', '-')}", table.to_dict("records")
         if not _CHECK.value:

@@ -92,6 +92,17 @@ def _compiled() -> Iterator[dict[str, str]]:
             }
 
 
+def _host_work() -> Iterator[dict[str, str]]:
+    for preset, step in json.loads((RESULTS / "host_work/results.json").read_text())[
+        "steps"
+    ].items():
+        yield {
+            "one step of": f"`{preset}`",
+            "one thread's time": f"{step['milliseconds']:.3g} ms",
+            "sent": f"{step['bytes'] / 1e6:.2f} MB",
+        }
+
+
 def _on_an_accelerator() -> Iterator[dict[str, str]]:
     for name, (work, epochs) in _ACCELERATOR_WORK.items():
         path = RESULTS / f"accelerator/{name}/results.json"
@@ -131,5 +142,6 @@ def tables() -> dict[str, str]:
     return found | {
         "default": markdown(_by_default()),
         "compiled": markdown(_compiled()),
+        "host work": markdown(_host_work()),
         "accelerator": markdown(_on_an_accelerator()),
     }

@@ -44,12 +44,18 @@ def align(
 ) -> pd.DataFrame:
     """The entities of two tables, files of triples or RDF files that are the same, surest first.
 
-    It takes the arguments of `fit_aligner`.
+    Args:
+      left: a DataFrame, or a file of records, triples or RDF.
+      right: likewise.
+      links: known pairs, or a filled review.
+      min_probability: leaves out the less likely pairs.
+      **options: those of `fit_aligner`.
 
-    >>> left = pd.DataFrame({"title": ["Alien", "The Third Man", "Heat"]})
-    >>> right = pd.DataFrame({"film": ["Third Man, The", "Vertigo", "ALIEN"]})
-    >>> sorted(align(left, right)[["left_name", "right_name"]].to_numpy().tolist())
-    [['Alien', 'ALIEN'], ['The Third Man', 'Third Man, The']]
+    Examples:
+      >>> left = pd.DataFrame({"title": ["Alien", "The Third Man", "Heat"]})
+      >>> right = pd.DataFrame({"film": ["Third Man, The", "Vertigo", "ALIEN"]})
+      >>> sorted(align(left, right)[["left_name", "right_name"]].to_numpy().tolist())
+      [['Alien', 'ALIEN'], ['The Third Man', 'Third Man, The']]
     """
     check_probability(min_probability)
     return fit_aligner(left, right, links, **options).align(min_probability)
@@ -69,13 +75,20 @@ def fit_aligner(
     """Aligns two files or DataFrames, and returns the model that holds the result.
 
     Args:
-      left: a table of records, a file of triples, RDF or a side's folder; likewise `right`. With
-        neither, they are those that `workdir` holds.
+      left: a table of records, a file of triples, RDF or a side's folder.
+      right: likewise. With neither, they are those that `workdir` holds.
       links: pairs that are the same, or with a column of yes and no, also pairs that are not.
         They add to those that `workdir` holds, and overrule them.
       workdir: keeps the model and a report. Without it nothing is written.
-      config: as for `train`, and likewise `overrides`.
-      left_id: the column that identifies a record, if not the usual one; likewise `right_id`.
+      config: `matcher`, which is the default, or `ermf`; see `train`.
+      overrides: values for config keys.
+      left_id: the column that identifies a record, if not the usual one.
+      right_id: likewise.
+
+    Examples:
+      >>> films = fit_aligner(pd.Series(["Alien", "Heat"]), pd.Series(["ALIEN"]))
+      >>> films.counts()["matches"]["found"]
+      1
     """
     if (left is None) != (right is None) or (left is None and workdir is None):
         raise KgjaxError("Give both --left and --right, or a --workdir that holds a pair.")

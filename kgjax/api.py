@@ -50,6 +50,11 @@ def train(
         and every setting that is not named, and trains briefly on data that has changed.
       dry_run: `t4`, `l4`, `a100` or `h100`. It then trains and writes nothing, and returns a
         DataFrame of what each program would need on that card.
+
+    Examples:
+      >>> run = train("rules", "world", workdir=scratch / "rules")
+      >>> run.results["test"]["mrr"] > run.results["baseline_test"]["mrr"]
+      True
     """
     from kgjax.storage.earlier_model import read_earlier
     from kgjax.storage.workdir import Workdir
@@ -136,6 +141,14 @@ def load_model(path: str | os.PathLike, data: Data | None = None) -> Any:
 
     That is a `Model` for one graph and an `Aligner` for a pair. `data` applies a `Model` to another
     graph, as its `with_data` does.
+
+    Args:
+      path: a folder, which may be a `gs://` address.
+      data: anything that `load_data` takes.
+
+    Examples:
+      >>> load_model(trained_folder).config.method
+      'blend'
     """
     if data is not None:
         return load_predictor(path, data)

@@ -68,6 +68,10 @@ def compare(workdirs: Iterable[Any]) -> Comparison:
 
     Args:
       workdirs: work folders, or what `train` returned. A sweep's folder stands for its trials.
+
+    Examples:
+      >>> compare([trained_folder]).table["setting"].tolist()
+      ['blend']
     """
     given = [workdirs] if isinstance(workdirs, str | os.PathLike) else workdirs
     folders = dict.fromkeys(path for each in given for path in _folders(each))

@@ -29,8 +29,13 @@ def load_config(
 
     A user's model or `Method` is a config too, as is `FILE.py:NAME` for one that a file defines.
 
-    >>> load_config("transe_mtp:wn18", {"train.epochs": 5}).train.epochs
-    5
+    Args:
+      source: by default `blend`.
+      overrides: values by their dotted keys.
+
+    Examples:
+      >>> load_config("transe_mtp:wn18", {"train.epochs": 5}).train.epochs
+      5
     """
     settings = read_settings(DEFAULT_CONFIG if source in (None, "") else source)
     return to_config(with_overrides(settings, overrides or {}))

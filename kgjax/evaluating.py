@@ -30,18 +30,21 @@ def evaluate(
     """The entries of results.json for one split, and under `ranks` each query's rank.
 
     Args:
-      score: takes ids of shape [queries, 3] and a slot, 0 for the head or 2 for the tail. That
-        column is 0 throughout. It returns every entity's score there, of shape [queries, entities],
+      score: takes ids of shape (queries, 3) and a slot, 0 for the head or 2 for the tail. That
+        column is 0 throughout. It returns every entity's score there, of shape (queries, entities),
         as an array of NumPy, JAX or another library. Higher is better.
       data: anything that `load_data` takes. The ids are those of the graph that it returns.
       split: `valid` or `test`.
-      filter, ties, unseen: as the config's `eval.*` keys of these names.
+      filter: the splits whose facts are no rivals, or `none`.
+      ties: the `mean`, the `best` or the `worst` rank of equal scores.
+      unseen: `skip` leaves out the entities that are in no training fact.
       max_queries: ranks a fixed sample of so many queries; 0 takes all.
 
-    >>> facts = {"train": [[0, 0, 1], [1, 0, 2]], "test": [[0, 0, 2]]}
-    >>> later_is_better = lambda triples, slot: np.tile([0.0, 1.0, 2.0], (len(triples), 1))
-    >>> evaluate(later_is_better, facts)["ranks"]["test"]["rank"].tolist()
-    [2.0, 1.0]
+    Examples:
+      >>> facts = {"train": [[0, 0, 1], [1, 0, 2]], "test": [[0, 0, 2]]}
+      >>> later_is_better = lambda triples, slot: np.tile([0.0, 1.0, 2.0], (len(triples), 1))
+      >>> evaluate(later_is_better, facts)["ranks"]["test"]["rank"].tolist()
+      [2.0, 1.0]
     """
     graph, protocol = load_graph(data), Protocol(filter, ties, unseen)
     if split == "test" and graph.inductive:

@@ -65,12 +65,20 @@ def sweep(
     """Trains each trial in a folder of `workdir`, or resumes, and compares them on validation data.
 
     Args:
+      config: as for `train`.
+      data: as for `train`.
+      workdir: holds a work folder for each trial.
       space: lists of values by key, a list of overrides, or a function of an Optuna trial that
         returns overrides; or a Python file that defines one of those as `SPACE`.
       overrides: settings for every trial.
       entities: as for `train`.
       minutes: no trial starts once the finished ones have taken this long.
       trials: no trial starts once this many have finished.
+
+    Examples:
+      >>> space = {"seed": [0]}
+      >>> sweep("rules", "world", workdir=scratch / "sweep", space=space).table["seed"].tolist()
+      [0]
     """
     if is_remote(workdir):
         raise KgjaxError("A sweep needs a local work folder.")
@@ -98,7 +106,7 @@ def sweep(
         data, entities = loaded, None
 
     def train(trial: optuna.Trial) -> float:
-        changes = trial.user_attrs.get("overrides")
+        changes = trial.user_attrs.get("overrides", {})
         if callable(space):
             trial.set_user_attr("overrides", changes := with_parts(method, space(trial)))
         check_names(method, changes)

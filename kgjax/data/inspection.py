@@ -31,7 +31,12 @@ def inspect(source: Data, **reading: Any) -> dict[str, Any]:
     """Counts, oddities and advice, as plain values that JSON can hold. Nothing is held out.
 
     Args:
-      reading: `columns`, `relation`, `where`, `ids` and `entities`, as `load_data` takes them.
+      source: anything that `load_data` takes.
+      **reading: `columns`, `relation`, `where`, `ids` and `entities`, as `load_data` takes them.
+
+    Examples:
+      >>> inspect("world")["relations"]
+      7
     """
     with ledger.recording() as files:
         data = load_data(source, valid_fraction=0, test_fraction=0, seed_fraction=1, **reading)

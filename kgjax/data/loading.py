@@ -76,21 +76,31 @@ def load_data(
     entities: Source | None = None,
     described: bool = False,
 ) -> KnowledgeGraph | GraphPair:
-    """Loads a benchmark by name, `world`, a folder, or one file or DataFrame of triples.
+    """Loads a benchmark by name, `world`, a folder, or triples from a file or from memory.
 
-    It also takes an array of ids of shape [facts, 3], and a dict of DataFrames or arrays by split.
+    Args:
+      source: a name, a path, a DataFrame, an array of ids of shape (facts, 3), or a dict of
+        DataFrames or arrays by split.
+      split_seed: chooses the splits that `source` does not bring along, as do the next six.
+      valid_fraction: the share of the facts, or of a pair's seeds, that validates.
+      test_fraction: the share of the facts that is kept for the test.
+      seed_fraction: the share of a pair's links that is learned from: by default all, or of a
+        benchmark's a fifth.
+      split_by: `random`, `pair`, or `date` to hold out the latest facts.
+      split_relations: holds out facts of these relations only.
+      date_column: the column with each fact's date.
+      exact_split: makes the fractions exact, at the price of a split that moves and parts twins.
+      columns: the head, relation and tail, as in "drug,effect,target" or "1,3,2"; or a head and a
+        tail.
+      relation: the relation of a table that has no column for one.
+      where: keeps some rows, as in "rating>=4".
+      ids: whether an id in both columns is one entity, "shared", or two, "separate".
+      entities: a table of labels with their names, types and descriptions.
+      described: whether an entity that is only in a folder's `entity_text` joins the graph.
 
-    The `split_` options and the fractions apply to the splits that `source` does not bring along.
-    Of a pair's links all are seeds, or of a benchmark's a fifth, unless `seed_fraction` is given.
-    `exact_split` makes the fractions exact, at the price of a split that moves and parts twins.
-    `columns` chooses the head, relation and tail, as in "drug,effect,target" or "1,3,2", or a
-    head and a tail, whose `relation` is then given. `where` keeps some rows, as in "rating>=4".
-    `ids` says whether an id in both columns is one entity, "shared", or two, "separate".
-    `entities` is a table of labels with their names, types and descriptions. With
-    `described`, an entity that is only in a folder's `entity_text` joins the graph.
-
-    >>> load_data("world").num_relations
-    7
+    Examples:
+      >>> load_data("world").num_relations
+      7
     """
     if isinstance(source, KnowledgeGraph | GraphPair):
         return _with_entities(source, entities)

@@ -31,6 +31,10 @@ class Aligner:
       config: the settings it was trained with.
       pair: both graphs' labels, facts and values, and the links.
       weights: its parameters and results, as NumPy arrays.
+
+    Examples:
+      >>> aligner.pair.shape  # as kgjax.fit_aligner(left, right) gives it
+      (3, 3)
     """
 
     def __init__(self, saved: SavedModel, hardware: Hardware | None = None):
@@ -59,6 +63,13 @@ class Aligner:
 
         Every given link is among them, with probability 1. No other entity is in two pairs.
         `known` names the split that lists a pair, or is empty.
+
+        Args:
+          min_probability: leaves out the less likely pairs.
+
+        Examples:
+          >>> sorted(aligner.align()["left_name"])
+          ['Alien', 'The Third Man']
         """
         check_probability(min_probability)
         pairs, chances = self._aligned(min_probability)
@@ -75,6 +86,13 @@ class Aligner:
         """The pairs that are most in doubt, as a table of links whose `match` is to be filled in.
 
         The runner-up is the left entity's next best candidate.
+
+        Args:
+          count: the most pairs to list.
+
+        Examples:
+          >>> list(aligner.review(2))[:3]
+          ['left', 'right', 'match']
         """
         if count < 1:
             raise KgjaxError(f"A review needs at least 1 pair, not {count}.")
@@ -97,6 +115,10 @@ class Aligner:
         """Which attributes and relations correspond, going by the matched pairs.
 
         `strength` runs from 0, as by chance, to 1, where matched pairs always agree.
+
+        Examples:
+          >>> list(aligner.schema())
+          ['kind', 'left', 'right', 'strength']
         """
         return self._evidence.schema()
 
@@ -104,6 +126,13 @@ class Aligner:
         """`sure` and `doubtful` pairs, and `unmatched` entities with their best candidates.
 
         They are drawn at random, so that they flatter nobody.
+
+        Args:
+          count: the most rows of each kind.
+
+        Examples:
+          >>> list(aligner.examples())
+          ['sure', 'doubtful', 'unmatched']
         """
         pairs, chances, *_ = self._best_two
         kinds = {
@@ -142,6 +171,15 @@ class Aligner:
         """Each modality's weight, and then the two's rarest shared neighbours and values.
 
         Last come the attributes that correspond, with how well their values agree.
+
+        Args:
+          left: a label or a display name of the left side.
+          right: one of the right side.
+          top: the most neighbours and values to list.
+
+        Examples:
+          >>> "weight" in aligner.explain("Alien", "ALIEN")
+          True
         """
         check_top(top)
         texts = zip(self.pair.sides, (left, right), strict=True)
@@ -181,7 +219,14 @@ class Aligner:
         max_queries: int = 0,
         with_ranks: bool = False,
     ) -> dict[str, Any]:
-        """Measures a split of the links: unless named, the test, or else the best that there is."""
+        """Measures a split of the links: unless named, the test, or else the best that there is.
+
+        Args:
+          split: `test`, `valid` or `cross_validation`.
+          data: is refused, since an alignment holds only for its own pair.
+          max_queries: ranks a fixed sample of so many left entities; 0 takes all.
+          with_ranks: adds `ranks`, which has a table of each link's rank under the split's name.
+        """
         if data is not None:
             raise KgjaxError("An alignment holds only for the pair that it was trained on.")
         if not self.splits:

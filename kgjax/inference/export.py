@@ -48,6 +48,14 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
     """Writes each table of vectors as Parquet, `.npz` and projector files, and the splits.
 
     An embedding model adds what its scores need: the formula, and any inverse relations.
+
+    Args:
+      model: what `load_model` returns.
+      folder: a new folder, or that of an earlier export.
+
+    Examples:
+      >>> export(model, scratch / "vectors")[0].name
+      'entities.npz'
     """
     if not isinstance(model, Model | Aligner):
         raise KgjaxError(f"Export takes what kgjax.load_model returns, not {model!r:.60}.")

@@ -45,6 +45,10 @@ class Model:
       config: the settings it was trained with.
       graph: its labels and known facts.
       weights: its parameters, as NumPy arrays.
+
+    Examples:
+      >>> model.graph.num_relations  # as kgjax.train(data="world", workdir=...).model
+      7
     """
 
     def __init__(
@@ -98,7 +102,9 @@ class Model:
         """The best ways to complete a triple, best first.
 
         Args:
-          head, relation, tail: two of the three, as labels or display names.
+          head: a label or a display name. Give two of the head, the relation and the tail.
+          relation: likewise.
+          tail: likewise.
           queries: instead, a file or DataFrame of triples with one cell of each row empty or `?`.
             The answers come query by query. A query with an unknown label gets one row, whose
             `note` says so.
@@ -109,6 +115,10 @@ class Model:
           candidates: offers only these entities: a list, or a file with one in each line.
           base_rate: the share of such triples that are true, if that is known. Without it, a
             probability assumes that the graph lacks as many facts as validation holds.
+
+        Examples:
+          >>> model.predict(head="Honduras", relation="currency", top=3)["head"].tolist()
+          ['Honduras', 'Honduras', 'Honduras']
         """
         if len(Slot) - (head, relation, tail).count(None) != (2 if queries is None else 0):
             raise KgjaxError("Give two of head, relation and tail, or else queries.")
@@ -147,6 +157,15 @@ class Model:
 
         `accepted` is the verdict of the relation's threshold. A triple with an unknown label has no
         score, and `note` says why.
+
+        Args:
+          triples: a file or DataFrame with a head, a relation and a tail in each row.
+          base_rate: as for `predict`.
+
+        Examples:
+          >>> claim = {"head": "Honduras", "relation": "official language", "tail": "Spanish"}
+          >>> model.score(pd.DataFrame([claim]))["known"].tolist()
+          ['test']
         """
         check_base_rate(base_rate)
         given = read_triples(triples, self._columns)
@@ -167,7 +186,18 @@ class Model:
         candidates: Candidates | None = None,
         base_rate: float | None = None,
     ) -> pd.DataFrame:
-        """The best facts that no split has, of one relation or of all. See `predict`."""
+        """The likeliest facts that no split has, with the columns of `predict`.
+
+        Args:
+          relation: a label or a display name; by default every relation.
+          top: the most rows to return.
+          candidates: as for `predict`.
+          base_rate: as for `predict`.
+
+        Examples:
+          >>> set(model.discover("currency", top=5)["known"])
+          {''}
+        """
         graph, limits = self.graph, self._limits(top, candidates, base_rate)
         relations = (
             range(graph.num_relations) if relation is None else [graph.relations.id(relation)]
@@ -175,7 +205,16 @@ class Model:
         return self._tables.tails(self._answerer.new_facts(list(relations), limits), base_rate)
 
     def similar(self, entity: str, *, top: int = 10) -> pd.DataFrame:
-        """The other entities whose vectors have the largest cosine with this one's."""
+        """The other entities whose vectors have the largest cosine with this one's.
+
+        Args:
+          entity: a label or a display name.
+          top: the most rows to return.
+
+        Examples:
+          >>> list(model.similar("Honduras"))
+          ['entity', 'similarity']
+        """
         check_top(top)
         asked, tables = self.graph.entities.id(entity), self.embeddings()
         if "entities" not in tables:
@@ -183,13 +222,29 @@ class Model:
         return similar_table(tables["entities"], asked, top)
 
     def embeddings(self) -> dict[str, tuple[Vocabulary, np.ndarray]]:
-        """The labels and vectors of `entities` and of `relations`, where the model has them."""
+        """The labels and vectors of `entities` and of `relations`, where the model has them.
+
+        Examples:
+          >>> labels, vectors = model.embeddings()["entities"]  # a row for each label
+          >>> len(vectors) == len(labels)
+          True
+        """
         return labelled_vectors(self._scorer, self.graph)
 
     def explain(self, head: str, relation: str, tail: str, *, top: int = 5) -> pd.DataFrame:
         """Paths of known facts from the head to the tail, heaviest first. See `path_meaning`.
 
         `path` is for reading. `facts` lists the same steps as triples of labels.
+
+        Args:
+          head: a label or a display name.
+          relation: likewise.
+          tail: likewise.
+          top: the most rows to return.
+
+        Examples:
+          >>> list(model.explain("Honduras", "official language", "Spanish"))
+          ['weight', 'path', 'facts']
         """
         check_top(top)
         ids = [
@@ -203,7 +258,16 @@ class Model:
         return table
 
     def rules(self, relation: str | None = None, *, top: int = 20) -> pd.DataFrame:
-        """The most confident rules that predict one relation, or any."""
+        """The most confident rules that predict one relation, or any.
+
+        Args:
+          relation: a label or a display name; by default any.
+          top: the most rows to return.
+
+        Examples:
+          >>> set(model.rules("time zone", top=3)["relation"])
+          {'time zone'}
+        """
         check_top(top)
         if not isinstance(self._scorer, HasRules):
             raise KgjaxError(f"{self.config.method} has no rules. Train blend or rules.")
@@ -233,6 +297,13 @@ class Model:
 
         `data` is the whole graph, not just what was added. Nothing is held out of it. For a model
         that reads text, an entity may have a description and no fact.
+
+        Args:
+          data: anything that `load_data` takes.
+
+        Examples:
+          >>> model.with_data("world").splits
+          []
         """
         if not nesting.takes_new_graphs(self._method, self.config):
             raise KgjaxError(
@@ -269,7 +340,14 @@ class Model:
             there are new entities.
           max_queries: ranks a fixed sample of so many queries.
           with_ranks: adds `ranks`, which has a table of each query's rank under the split's name.
-          filter, ties, unseen: replace the run's `eval.*` keys of these names.
+          filter: replaces `eval.filter`, the splits whose facts are no rivals.
+          ties: replaces `eval.ties`: `mean`, `best` or `worst`.
+          unseen: replaces `eval.unseen`: `rank` or `skip`.
+
+        Examples:
+          >>> results = model.evaluate(max_queries=20, ties="worst")
+          >>> results["test"]["queries"], results["protocol"]["ties"]
+          (20, 'worst')
         """
         if split not in ("valid", "test"):
             raise KgjaxError(f"The split must be valid or test, not {split!r}.")
@@ -299,7 +377,11 @@ class Model:
         return evaluator.report(model._scorer, split, *fitted, with_ranks=with_ranks)
 
     def check_probabilities(self, num_queries: int = 2000) -> dict[str, list]:
-        """The probabilities of some suggestions against how many of them are test facts."""
+        """The probabilities of some suggestions against how many of them are test facts.
+
+        Args:
+          num_queries: how many queries to draw the suggestions from.
+        """
         if self._saved.chances is None or not len(self.graph.test):
             return {}
         return stated_and_found(self._answerer, num_queries)

@@ -37,6 +37,16 @@ def register(part: T) -> T:
     """Lets a config name a function, a model's class or a `Method`. It also serves as a decorator.
 
     A later part replaces an earlier one of its name, as when a notebook's cell is run again.
+
+    Args:
+      part: it is known by its own name.
+
+    Examples:
+      >>> @register
+      ... def tripled(states, relations):
+      ...     return 3 * states * relations
+      >>> find("tripled") is tripled
+      True
     """
     name = _own_name(part)
     if not name.isidentifier():

@@ -209,7 +209,7 @@ def _fused_steps(
     def plain(entities: Array, relations: Array, *batch: Array) -> tuple[Array, Array, Losses]:
         triples, slots, replacements, first, stop, rate = batch
         before = state | {"weights": {"entities": entities, "relations": relations}}
-        inputs = Inputs(triples, Corruptions(slots, replacements), rate)  # type: ignore
+        inputs = Inputs(triples, Corruptions(slots, replacements), rate)
         after, totals = plain_steps(settings, before, inputs, first, stop)
         return after["weights"]["entities"], after["weights"]["relations"], totals["loss"]
 

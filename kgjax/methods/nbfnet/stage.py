@@ -80,7 +80,7 @@ class NBFNetStage(Stage):
                 hidden[:, Slot.TAIL] = scored[~is_padding].ravel()
             queries = Queries(np.where(is_padding, -1, asked[:, 0]), asked[:, 1], scored)
             requests.append((facts.without(hidden, any_relation=one_hop), queries))
-        return requests, is_negative
+        return requests, np.asarray(is_negative)
 
     def steps_of_batch(self, step: int) -> range:
         return self._epochs.steps_of_draw(step)
