@@ -32,11 +32,11 @@ class Clock(TrainingCallback):
 class Deadline(TrainingCallback):
     def __init__(self, seconds: float) -> None:
         super().__init__()
-        self.end, self.steps = time.perf_counter() + seconds, 0
+        self.end, self.step_ends = time.perf_counter() + seconds, []
 
     def post_batch(self, epoch: int, batch: object, **_: object) -> None:
-        self.steps += 1
-        if time.perf_counter() > self.end:
+        self.step_ends.append(time.perf_counter())
+        if self.step_ends[-1] > self.end and len(self.step_ends) > 2:
             raise TimeoutError
 
 
@@ -89,7 +89,14 @@ def train_one_versus_all(job: dict, arrays: dict) -> dict:
             optimizer=torch.optim.Adagrad(model.parameters(), lr=0.1),
             automatic_memory_optimization=False,
         )
-        seconds[batch_size] = epoch_seconds(loop, train, num_epochs=2, batch_size=batch_size)
+        if "seconds" not in job:
+            seconds[batch_size] = epoch_seconds(loop, train, num_epochs=2, batch_size=batch_size)
+            continue
+        # Whole epochs would take many minutes, so this takes its quickest step for them all.
+        deadline = Deadline(job["seconds"])
+        with contextlib.suppress(TimeoutError):
+            loop.train(train, 100, batch_size=batch_size, use_tqdm=False, callbacks=[deadline])
+        seconds[batch_size] = np.diff(deadline.step_ends).min() * job["queries"] / batch_size
     return seconds
 
 
@@ -154,7 +161,11 @@ def train_tucker(job: dict, arrays: dict) -> dict:
         use_tqdm=False,
         additional_filter_triples=[torch.from_numpy(arrays["known"]).long()],
     )
-    return {"seconds": job["seconds"], "steps": deadline.steps, "mrr": results.get_metric("mrr")}
+    return {
+        "seconds": job["seconds"],
+        "steps": len(deadline.step_ends),
+        "mrr": results.get_metric("mrr"),
+    }
 
 
 def rank_transe(job: dict, arrays: dict) -> dict:

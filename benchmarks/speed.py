@@ -145,7 +145,8 @@ def tucker(folder: Path) -> dict:
     graph = kgjax.load_data("codex-s")
     untested = dataclasses.replace(graph, valid=graph.valid[:0], test=graph.test[:0])
     settings = {"model.dim": 200, "train.epochs": 3, "loss.penalty": 0}
-    job = {"task": "train_one_versus_all", "method": "tucker", "dim": 200}
+    job = {"task": "train_one_versus_all", "method": "tucker", "dim": 200, "seconds": 10}
+    job["queries"] = len(np.unique(with_inverses(graph.train, graph.num_relations)[:, :2], axis=0))
     return {
         "by_batch": {
             size: train(
@@ -153,7 +154,7 @@ def tucker(folder: Path) -> dict:
             )[1]
             for size in (2560, 10_240)
         },
-        "pykeen_epoch_seconds_by_batch": ask_pykeen(graph, job | {"batch_sizes": [128, 512, 2048]}),
+        "pykeen_epoch_seconds_by_batch": ask_pykeen(graph, job | {"batch_sizes": [32, 128, 512]}),
     }
 
 
