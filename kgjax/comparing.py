@@ -13,7 +13,7 @@ import pandas as pd
 
 from kgjax import api
 from kgjax.config import query_cap
-from kgjax.configs import Settings
+from kgjax.configs import Settings, settings_of
 from kgjax.errors import KgjaxError
 from kgjax.evaluation.comparing import by_side, paired_difference
 from kgjax.inference import Model
@@ -94,10 +94,9 @@ def _folders(run: Any) -> Iterator[Path]:
 
 
 def _read(folder: Path) -> _Run:
-    if not (folder / "config.json").exists():
-        raise KgjaxError(f"{folder} is not the work folder of a finished run.")
-    record = RunRecord.from_json(read_versioned_json(folder / "config.json"))
-    if (folder / RANKS).exists() and (stored := folder / "results.json").exists():
+    notes = folder / "config.json"
+    record = RunRecord.from_json(read_versioned_json(notes)) if notes.exists() else None
+    if record and (folder / RANKS).exists() and (stored := folder / "results.json").exists():
         results = json.loads(stored.read_bytes())
         if "data" in _protocol(results):
             return _Run(folder, record, Outcome(results, np.load(folder / RANKS)))
@@ -108,6 +107,7 @@ def _read(folder: Path) -> _Run:
     cap = model.config.eval.max_queries
     cap = query_cap(model.config, model.graph.num_entities) if isinstance(model, Model) else cap
     results = model.evaluate("test", max_queries=cap, with_ranks=True)
+    record = record or RunRecord(settings_of(model.config))
     return _Run(folder, record, Outcome(results, by_side(results["ranks"]["test"])))
 
 

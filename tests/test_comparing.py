@@ -90,14 +90,17 @@ def test_seeds_are_pooled_and_differences_are_from_the_first(runs):
     assert r"train.learning\_rate" in found.latex() and len(found.markdown().splitlines()) == 4
 
 
-def test_runs_of_other_protocols_or_data_are_refused(runs, tmp_path):
+def test_runs_of_other_protocols_or_data_are_refused(runs, random_graph, tmp_path):
+    other = kgjax.train(
+        "distmult", random_graph(num_triples=150), workdir=tmp_path / "b", overrides=SMALL
+    )
     with pytest.raises(KgjaxError, match="ties is mean in one and best in the other"):
         kgjax.compare([runs["slow"][0], runs["optimistic"]])
     with pytest.raises(KgjaxError, match="their data or its split is different"):
-        kgjax.compare([runs["slow"][0], FORMAT_1 / "complex"])
+        kgjax.compare([runs["slow"][0], other])
     with pytest.raises(KgjaxError, match="same settings and seed"):
         kgjax.compare([runs["slow"][0], shutil.copytree(runs["slow"][0].workdir, tmp_path / "a")])
-    with pytest.raises(KgjaxError, match="finished run"):
+    with pytest.raises(KgjaxError, match="holds no trained model"):
         kgjax.compare([tmp_path])
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+from flax import traverse_util
 from jaxtyping import Float, PyTree
 from ml_collections import ConfigDict
 
@@ -25,6 +26,7 @@ from kgjax.inference.export_folder import check_folder, replacing_export
 from kgjax.inference.model import Model
 from kgjax.methods import nesting
 from kgjax.methods.embedding.scorer import build_model
+from kgjax.models.embedding import TABLES
 from kgjax.storage.files import write_json
 
 logger = logging.getLogger(__name__)
@@ -67,6 +69,7 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
         config, weights = nesting.leader_of(method, model.config, model.weights)
         if isinstance(model, Model) and declaration(config.method).package == "embedding":
             tables |= _inverse_relations(weights, model.graph.relations)
+            _write_dense(scratch / "dense.npz", weights)
             _write_scoring(scratch / "scoring.json", config, model.graph)
         for name, (vocabulary, vectors) in tables.items():
             _write_table(scratch / name, vocabulary, vectors)
@@ -78,6 +81,11 @@ def export(model: Model | Aligner, folder: str | os.PathLike) -> list[Path]:
 def _inverse_relations(weights: PyTree, relations: Vocabulary) -> Tables:
     rows = np.asarray(weights["relations"])[len(relations) :]
     return {"inverse_relations": (relations, rows)} if len(rows) else {}
+
+
+def _write_dense(path: Path, weights: PyTree) -> None:
+    if dense := {name: x for name, x in weights.items() if name not in TABLES}:
+        np.savez(path, **traverse_util.flatten_dict(dense, sep="/"))
 
 
 def _write_scoring(path: Path, config: ConfigDict, graph: KnowledgeGraph) -> None:

@@ -1,8 +1,10 @@
 import dataclasses
+import functools
 import itertools
 import json
 import tracemalloc
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,9 @@ from kgjax.inference import Model
 from kgjax.methods.embedding.scorer import build_model
 from kgjax.models import EMBEDDING_MODELS
 from kgjax.storage.model_folder import SavedModel
+
+# No formula of three rows gives their scores.
+DENSE = ("conve", "tucker")
 
 
 def random_model(graph, method="complex", **settings):
@@ -39,7 +44,7 @@ def graph(random_graph):
 
 @pytest.mark.parametrize(
     ("method", "settings"),
-    [(method, {}) for method in EMBEDDING_MODELS]
+    [(method, {}) for method in EMBEDDING_MODELS if method not in DENSE]
     + [("complex", {"inverse_relations": False}), ("transh", {"norm": 2})],
 )
 def test_the_files_alone_give_the_models_scores(graph, tmp_path, method, settings):
@@ -59,6 +64,16 @@ def test_the_files_alone_give_the_models_scores(graph, tmp_path, method, setting
             vectors = eval(f"dict({scoring[rows]})", tables | answer)
             score = eval(scoring["score"], vectors | {"np": np})
             assert score == pytest.approx(answer["score"], rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize(("method", "path"), [("conve", "projection/kernel"), ("tucker", "core")])
+def test_dense_parameters_are_exported_by_their_paths(graph, tmp_path, method, path):
+    config = kgjax.load_config(method, {"model.dim": 4, "data.name": graph.name})
+    weights = build_model(config, graph).init(jax.random.key(0), graph.train[:1])["params"]
+    kgjax.export(Model(SavedModel(config.to_dict(), jax.device_get(weights), graph)), tmp_path)
+    expected = functools.reduce(dict.get, path.split("/"), weights)
+    np.testing.assert_array_equal(np.load(tmp_path / "dense.npz")[path], expected)
+    assert json.loads((tmp_path / "scoring.json").read_text())["score"] is None
 
 
 def test_an_export_is_data_again(graph, tmp_path):

@@ -50,7 +50,7 @@ if __name__ == "__main__":
 
     def rank(weights, triples):
         scores = embedding_scorer._complete(stage.settings.model, True, Slot.TAIL, weights, triples)
-        return ranking._compare(scores, triples[:, 2], triples[:, 1], triples[:, 0])
+        return ranking._compare(1, scores, triples[:, 2], triples[:, 1], triples[:, 0])
 
     step = jax.jit(lambda state, arrays: stage.advance(state, arrays, 0, 1), donate_argnums=0)
     found = {
