@@ -72,8 +72,7 @@ def test_each_stage_has_its_rows(
 ):
     stand_in(2**34)
     small = {"model.dim": 8, "model.num_layers": 1, "text.encoder": tiny_bert}
-    small |= {"text.tune": "adapters", "text.adapter": 8, "model.fused": False}
-    small |= {"contrast.batch_size": 8, "train.batch_size": 8, "text.pools": 0}
+    small |= {"text.tune": "adapters", "text.adapter": 8}
     overrides = {key: x for key, x in small.items() if key in kgjax.load_config(method)}
     data = twins(40) if method in ("ermf", "matcher") else random_graph()
     table = kgjax.train(method, data, workdir=tmp_path / "run", overrides=overrides, dry_run="t4")
